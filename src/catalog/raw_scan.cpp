@@ -41,6 +41,13 @@ void RawScan::start(const RawBounds& bounds) {
   next_tag_ = 0;
 }
 
+std::uint32_t RawScan::next_requests(std::size_t count_max) {
+  if (!next_request()) return 0;
+  const auto more = static_cast<std::uint32_t>(std::min<std::size_t>(count_max - 1, end_row_ - next_row_));
+  next_row_ += more;
+  return 1 + more;
+}
+
 bool RawScan::enter_next_block() {
   if (ahead_.empty()) return false;
   const pool::Span& span = ahead_.front();

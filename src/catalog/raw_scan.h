@@ -17,6 +17,18 @@ struct RawBounds {
   Bounds time;  // Microseconds of Unix time.
 };
 
+// One request of a pinned block.
+struct RawRequest {
+  const pool::Block* block;
+  std::uint64_t serial;
+  std::uint32_t row;
+
+  [[nodiscard]] pool::Heap heap() const { return block->heap(); }
+  [[nodiscard]] const pool::RequestRecord& request() const { return block->request(row); }
+  [[nodiscard]] std::uint64_t request_id() const { return pool::request_id(serial, row); }
+  [[nodiscard]] WallTime arrival() const { return block->arrival(row).wall; }
+};
+
 // Walks a snapshot of the pool in the order of ids. It pins only the block that it is in.
 class RawScan {
  public:
@@ -36,6 +48,12 @@ class RawScan {
     }
     ++next_tag_;
     return true;
+  }
+
+  // Moves over up to `count_max` requests of one block, and returns how many. Throws as next() does.
+  [[nodiscard]] std::uint32_t next_requests(std::size_t count_max);
+  [[nodiscard]] RawRequest first_of_last(std::uint32_t count) const {
+    return {pinned_->block, serial(), next_row_ - count};
   }
 
   [[nodiscard]] std::uint64_t serial() const { return pinned_->serial; }

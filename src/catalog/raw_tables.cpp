@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -17,7 +18,7 @@ using report::Attribute;
 using sql::Type;
 using sql::Value;
 
-// Every value that a raw table can show. Those from timer_id on need a timer.
+// Every value that a raw table can show. Those from request_tags on need storage or, from timer_id on, a timer.
 enum class Cell : std::uint8_t {
   request_id,
   time,
@@ -131,6 +132,7 @@ constexpr auto kTimers = std::to_array<RawColumn>({
     {"request_tags", Cell::request_tags, Type::text, kWide},
 });
 
+bool is_plain(Cell cell) { return cell < Cell::request_tags; }
 bool is_id(Cell cell) { return cell == Cell::request_id || cell == Cell::timer_id; }
 
 Content describe(std::span<const RawColumn> columns) {
@@ -167,9 +169,8 @@ void format_breakdown(pool::Heap heap, const pool::RequestRecord& request, std::
   if (timers.size() > kTimersShown) out += fmt::format("; {} more", timers.size() - kTimersShown);
 }
 
-// Out of line, so that the plain cells, which a scan reads a million times, pay for none of it.
-[[gnu::noinline]] Value format_cell(const RawColumn& column, pool::Heap heap, const pool::RequestRecord& request,
-                                    std::string& storage) {
+Value formatted_cell(const RawColumn& column, pool::Heap heap, const pool::RequestRecord& request,
+                     std::string& storage) {
   if (column.cell == Cell::request_tags) {
     pool::format_tags(heap, heap.tags(request), column.width, storage);
   } else {
@@ -178,15 +179,15 @@ void format_breakdown(pool::Heap heap, const pool::RequestRecord& request, std::
   return Value::of_text(storage);
 }
 
-// The cells of a request. `at` gives its heap(), request(), request_id() and arrival().
-Value request_cell(const RawColumn& column, const auto& at, std::string& storage) {
+// The cells of a request that need no storage. `at` gives its heap(), request(), request_id() and arrival().
+[[gnu::always_inline]] inline Value plain_cell(Cell cell, const RawColumn& column, const auto& at) {
   const pool::RequestRecord& request = at.request();
   const auto text = [&](pool::Ref ref) { return Value::of_text(cut_utf8(at.heap().text(ref), column.width)); };
   const auto size = [&](std::uint32_t bytes) {
     return column.type == Type::real ? Value::of_real(bytes / kKibibytes) : integer(bytes);
   };
   // clang-format off
-  switch (column.cell) {
+  switch (cell) {
     case Cell::request_id:       return integer(at.request_id());
     case Cell::time:             return integer(at.arrival().time_since_epoch().count());
     case Cell::timestamp:        return integer(at.arrival().time_since_epoch() / std::chrono::seconds(1));
@@ -204,8 +205,7 @@ Value request_cell(const RawColumn& column, const auto& at, std::string& storage
     case Cell::memory_peak:      return size(request.numbers.memory_peak);
     case Cell::memory_footprint: return size(request.numbers.memory_footprint);
     case Cell::timer_count:      return integer(request.timer_count);
-    case Cell::tag_count:        return integer(request.tag_count);
-    default:                     return format_cell(column, at.heap(), request, storage);
+    default:                     return integer(request.tag_count);
   }
   // clang-format on
 }
@@ -235,8 +235,21 @@ class RawCursor final : public sql::Cursor {
 
   Value get(std::size_t index) override {
     const RawColumn& column = columns_[index];
-    return column.cell < Cell::timer_id ? request_cell(column, scan_, storage_[index])
-                                        : timer_cell(column, storage_[index]);
+    return is_plain(column.cell) ? plain_cell(column.cell, column, scan_) : other_cell(column, storage_[index]);
+  }
+
+  [[nodiscard]] bool gives_runs(std::size_t index) const override {
+    return level_ == RawLevel::request && is_plain(columns_[index].cell);
+  }
+
+  std::size_t next_run(std::size_t rows_max) override { return run_size_ = scan_.next_requests(rows_max); }
+
+  void get_run(std::size_t index, Value* first, std::size_t stride) override {
+    // A loop for each kind of cell, so that none has the switch in it.
+    static constexpr auto kFillers = []<std::size_t... kCells>(std::index_sequence<kCells...>) {
+      return std::array{&RawCursor::fill_run<static_cast<Cell>(kCells)>...};
+    }(std::make_index_sequence<std::to_underlying(Cell::request_tags)>());
+    (this->*kFillers[std::to_underlying(columns_[index].cell)])(columns_[index], first, stride);
   }
 
   Value tag(std::string_view name) override {
@@ -252,7 +265,16 @@ class RawCursor final : public sql::Cursor {
     std::int64_t id = 0;
   };
 
-  [[gnu::noinline]] Value timer_cell(const RawColumn& column, std::string& storage) {
+  template <Cell kCell>
+  void fill_run(RawColumn column, Value* out, std::size_t stride) const {
+    RawRequest at = scan_.first_of_last(run_size_);
+    for (const std::uint32_t end = at.row + run_size_; at.row < end; ++at.row, out += stride)
+      *out = plain_cell(kCell, column, at);
+  }
+
+  // Out of line, so that the plain cells, which a scan reads a million times, pay for none of it.
+  [[gnu::noinline]] Value other_cell(const RawColumn& column, std::string& storage) {
+    if (column.cell < Cell::timer_id) return formatted_cell(column, scan_.heap(), scan_.request(), storage);
     // clang-format off
     switch (column.cell) {
       case Cell::timer_id:       return integer(scan_.timer_id());
@@ -282,6 +304,7 @@ class RawCursor final : public sql::Cursor {
   const std::span<const RawColumn> columns_;
   const TagIds& tag_ids_;
   std::vector<std::string> storage_;
+  std::uint32_t run_size_ = 0;
   std::array<KnownName, 61> known_names_{};
 };
 
@@ -298,6 +321,12 @@ class RawRows final : public sql::Rows {
     constexpr std::uint64_t kUsualTagsPerTimer = 3;
     if (level_ == RawLevel::request) return snapshot_->request_count();
     return snapshot_->timer_count() * (level_ == RawLevel::timer ? 1 : kUsualTagsPerTimer);
+  }
+
+  // A snapshot has each block once, and a block's texts never move.
+  [[nodiscard]] bool addresses_identify(std::size_t column) const override {
+    const Cell cell = columns_[column].cell;
+    return (cell >= Cell::hostname && cell <= Cell::schema_or_null) || cell == Cell::tag_value;
   }
 
   [[nodiscard]] std::unique_ptr<sql::Cursor> cursor() const override {
@@ -331,7 +360,11 @@ class SlowCursor final : public sql::Cursor {
 
   void start(std::span<const sql::Constraint> /*constraints*/) override { next_ = 0; }
   bool next() override { return next_++ < requests_.size(); }
-  Value get(std::size_t index) override { return request_cell(kSlowRequests[index], *this, storage_[index]); }
+  Value get(std::size_t index) override {
+    const RawColumn& column = kSlowRequests[index];
+    return is_plain(column.cell) ? plain_cell(column.cell, column, *this)
+                                 : formatted_cell(column, heap(), request(), storage_[index]);
+  }
   Value tag(std::string_view name) override { return text_or_null(heap().find(heap().tags(request()), name)); }
 
   [[nodiscard]] pool::Heap heap() const { return current().request.heap(); }

@@ -9,8 +9,18 @@ namespace {
 
 using Kind = ReportColumn::Kind;
 
-report::Wanted wanted_for(const ReportLayout& layout, const std::vector<bool>& used) {
+// Totals, rates and shares all rise with their sum, unless the table declares another type for them.
+std::optional<report::Wanted::Top> top_for(const ReportLayout& layout, const sql::TableRead& read) {
+  if (!read.top || read.top->column >= layout.columns.size()) return std::nullopt;
+  const ReportColumn& column = layout.columns[read.top->column];
+  const bool follows_sum = column.kind == Kind::sum || column.kind == Kind::per_second || column.kind == Kind::percent;
+  if (!follows_sum || column.column.type != read.table->info().columns[read.top->column].type) return std::nullopt;
+  return {{column.index, read.top->descending, read.top->count}};
+}
+
+report::Wanted wanted_for(const ReportLayout& layout, const sql::TableRead& read) {
   if (layout.shows_buckets) return {.sums = 0};
+  const std::vector<bool>& used = read.columns;
   report::Wanted wanted{.keys = false, .sums = 0, .histograms = false};
   for (std::size_t i = 0; i < std::min(used.size(), layout.columns.size()); ++i) {
     if (!used[i]) continue;
@@ -23,7 +33,11 @@ report::Wanted wanted_for(const ReportLayout& layout, const std::vector<bool>& u
       wanted.histograms = true;
     }
   }
-  if (layout.spec.retention.kind == report::Retention::Kind::timeline) wanted.sums = 0;  // Its steps have them.
+  if (layout.spec.retention.kind == report::Retention::Kind::timeline) {
+    wanted.sums = 0;  // Its steps have them.
+  } else {
+    wanted.top = top_for(layout, read);
+  }
   return wanted;
 }
 
@@ -59,7 +73,7 @@ Content report_content(ReportLayout layout, report::Builder& builder) {
                                                                     const sql::TableRead& read) -> RowsMaker {
     const std::size_t snapshot = plan.request.reports.size();
     const std::size_t stats = plan.request.stats.size();
-    plan.request.reports.push_back({report, wanted_for(*layout, read.columns)});
+    plan.request.reports.push_back({report, wanted_for(*layout, read)});
     plan.request.stats.push_back(report);
     return [=, &plan, &read](const report::Reading& reading) {
       const ReportView view{layout, reading.reports[snapshot]};

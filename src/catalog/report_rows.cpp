@@ -204,6 +204,9 @@ class ReportRows final : public sql::Rows {
  public:
   explicit ReportRows(ReportView view) : view_(std::move(view)) {}
   [[nodiscard]] std::uint64_t estimated_count() const override { return Position::count(view_); }
+  [[nodiscard]] bool addresses_identify(std::size_t column) const override {
+    return view_.layout->columns[column].kind == Kind::key;
+  }
   [[nodiscard]] std::unique_ptr<sql::Cursor> cursor() const override {
     return std::make_unique<ReportCursor<Position>>(view_);
   }

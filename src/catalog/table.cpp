@@ -37,6 +37,10 @@ bool is_percentile_name(std::string_view name) {
          name.find_first_not_of("0123456789_", 1) == std::string_view::npos;
 }
 
+bool is_unchanged(Columns given, Columns declared, std::size_t column) {
+  return column < given.size() && given[column].type == declared[column].type;
+}
+
 class ConvertingCursor final : public sql::Cursor {
  public:
   ConvertingCursor(std::unique_ptr<sql::Cursor> inner, Columns given, Columns declared)
@@ -45,7 +49,7 @@ class ConvertingCursor final : public sql::Cursor {
   void start(std::span<const sql::Constraint> constraints) override {
     passed_on_.clear();
     std::ranges::copy_if(constraints, std::back_inserter(passed_on_),
-                         [this](const auto& constraint) { return is_unchanged(constraint.column); });
+                         [this](const auto& constraint) { return is_unchanged(given_, declared_, constraint.column); });
     inner_->start(passed_on_);
   }
 
@@ -54,7 +58,7 @@ class ConvertingCursor final : public sql::Cursor {
 
   Value get(std::size_t column) override {
     const Value value = column < given_.size() ? inner_->get(column) : Value();
-    if (value.is_null() || is_unchanged(column)) return value;
+    if (value.is_null() || is_unchanged(given_, declared_, column)) return value;
     // Between a number and a datetime, the number is Unix time.
     const Type type = declared_[column].type;
     if (type == Type::datetime) {
@@ -67,10 +71,6 @@ class ConvertingCursor final : public sql::Cursor {
   }
 
  private:
-  [[nodiscard]] bool is_unchanged(std::size_t column) const {
-    return column < given_.size() && given_[column].type == declared_[column].type;
-  }
-
   const std::unique_ptr<sql::Cursor> inner_;
   const Columns given_;
   const Columns declared_;
@@ -84,6 +84,9 @@ class ConvertingRows final : public sql::Rows {
       : inner_(std::move(inner)), given_(given), declared_(declared) {}
 
   [[nodiscard]] std::uint64_t estimated_count() const override { return inner_->estimated_count(); }
+  [[nodiscard]] bool addresses_identify(std::size_t column) const override {
+    return is_unchanged(given_, declared_, column) && inner_->addresses_identify(column);
+  }
   [[nodiscard]] std::unique_ptr<sql::Cursor> cursor() const override {
     return std::make_unique<ConvertingCursor>(inner_->cursor(), given_, declared_);
   }

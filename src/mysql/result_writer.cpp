@@ -1,6 +1,8 @@
 #include "mysql/result_writer.h"
 
+#include <array>
 #include <bit>
+#include <charconv>
 #include <chrono>
 #include <utility>
 
@@ -87,14 +89,29 @@ void ResultWriter::finish(const Completion& completion) {
   writer_.write(decimals_.empty() ? ok_message(completion) : eof_message(completion));
 }
 
+// Most cells are numbers. Those that follow each other are spelled side by side, and appended together.
 void ResultWriter::append_text_row(std::span<const sql::Value> values, std::string& out) {
+  std::array<char, 512> numbers;  // NOLINT(*-member-init): filled as far as it is read.
+  char* end = numbers.data();
+  const auto flush = [&] { out.append(numbers.data(), std::exchange(end, numbers.data()) - numbers.data()); };
   for (std::size_t i = 0; i < values.size(); ++i) {
-    if (values[i].is_null()) {
-      out += kNullCell;
+    if (end + 1 + sql::kRealTextRoom > std::to_address(numbers.end())) flush();
+    const sql::Value& value = values[i];
+    char* const length = end;
+    if (value.is_null()) {
+      *end++ = kNullCell;
+    } else if (value.type() == sql::Type::integer) {
+      end = std::to_chars(length + 1, std::to_address(numbers.end()), value.integer()).ptr;
+      *length = static_cast<char>(end - length - 1);
+    } else if (value.type() == sql::Type::real && decimals_[i] >= sql::kAnyDecimals) {
+      end = sql::put_real(value.real(), length + 1);
+      *length = static_cast<char>(end - length - 1);
     } else {
-      append_as_text(values[i], decimals_[i], out);
+      flush();
+      append_as_text(value, decimals_[i], out);
     }
   }
+  flush();
 }
 
 void ResultWriter::append_binary_row(std::span<const sql::Value> values, std::string& out) {

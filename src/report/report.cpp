@@ -1,8 +1,8 @@
 #include "report/report.h"
 
-#include <absl/container/flat_hash_map.h>
 #include <absl/container/inlined_vector.h>
 
+#include "report/row_copier.h"
 #include "report/selection.h"
 
 namespace pinbad::report {
@@ -185,8 +185,7 @@ std::shared_ptr<const Snapshot> LiveReport::snapshot(const Wanted& wanted, Insta
     freeze();
   }
   auto snapshot = std::make_shared<Snapshot>();
-  copy_sums(wanted.sums, *snapshot);
-  if (wanted.keys) copy_keys(*snapshot);
+  RowCopier(rows_, workspace_.dictionary, *snapshot).copy(wanted);
 
   const std::vector<RowId>& ids = snapshot->ids_;
   if (spec_.retention.kind == Retention::Kind::timeline) {
@@ -200,57 +199,6 @@ std::shared_ptr<const Snapshot> LiveReport::snapshot(const Wanted& wanted, Insta
   snapshot->overflowed_ = !spec_.keys.empty() && rows_.has_other();
   snapshot->shortened_ = slices_.is_shortened(now);
   return snapshot;
-}
-
-void LiveReport::copy_sums(std::uint64_t wanted, Snapshot& snapshot) const {
-  absl::InlinedVector<std::pair<std::size_t, double*>, 8> copies;
-  snapshot.sums_.resize(spec_.sums.size());
-  for (std::size_t i = 0; i < spec_.sums.size(); ++i) {
-    snapshot.totals_.push_back(static_cast<double>(rows_.total(i)));
-    if ((wanted >> i & 1U) == 0) continue;
-    snapshot.sums_[i].resize(rows_.size());
-    copies.emplace_back(i, snapshot.sums_[i].data());
-  }
-  snapshot.ids_.resize(rows_.size());
-  rows_.for_each_row([&, place = std::size_t{0}](RowId row) mutable {
-    for (const auto& [index, copy] : copies) copy[place] = rows_.sum(row, index);
-    snapshot.ids_[place++] = row;
-  });
-}
-
-void LiveReport::copy_keys(Snapshot& snapshot) const {
-  const auto copy = [&](WordId word) -> Snapshot::KeyText {
-    if (word == kMissingWord) return {0, Snapshot::KeyText::kMissing};
-    const std::string_view text = workspace_.dictionary.text(word);
-    snapshot.key_bytes_ += text;
-    return {static_cast<std::uint32_t>(snapshot.key_bytes_.size() - text.size()),
-            static_cast<std::uint32_t>(text.size())};
-  };
-  snapshot.key_count_ = spec_.keys.size();
-  snapshot.keys_.reserve(snapshot.ids_.size() * spec_.keys.size());
-  if (spec_.keys.size() == 1) {
-    // A row leads to its word and that to its text: fetching them some rows ahead hides the waits.
-    constexpr std::size_t kLookAhead = 16;
-    const std::vector<RowId>& ids = snapshot.ids_;
-    snapshot.key_bytes_.reserve(rows_.key_text_bytes());
-    for (std::size_t i = 0; i < ids.size(); ++i) {
-      if (i + 2 * kLookAhead < ids.size()) {
-        __builtin_prefetch(rows_.keys(ids[i + 2 * kLookAhead]).data());
-        __builtin_prefetch(workspace_.dictionary.text(rows_.keys(ids[i + kLookAhead]).front()).data());
-      }
-      snapshot.keys_.push_back(copy(rows_.keys(ids[i]).front()));
-    }
-    return;
-  }
-  // With several keys a word is in many rows, and is copied once.
-  absl::flat_hash_map<WordId, Snapshot::KeyText> copied;
-  for (const RowId row : snapshot.ids_) {
-    for (const WordId word : rows_.keys(row)) {
-      const auto [entry, is_new] = copied.try_emplace(word);
-      if (is_new) entry->second = copy(word);
-      snapshot.keys_.push_back(entry->second);
-    }
-  }
 }
 
 }  // namespace pinbad::report

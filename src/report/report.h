@@ -60,8 +60,6 @@ class LiveReport {
   [[nodiscard]] bool has_room_for(RowId row);
   void close_slice(Moment now);
   void freeze();
-  void copy_sums(std::uint64_t wanted, Snapshot& snapshot) const;
-  void copy_keys(Snapshot& snapshot) const;
 
   const ReportSpec& spec_;
   Workspace& workspace_;

@@ -72,6 +72,8 @@ class RowTable {
     rows_.for_each_id(visit);
   }
   [[nodiscard]] std::size_t size() const { return rows_.size(); }
+  [[nodiscard]] std::size_t key_count() const { return key_count_; }
+  [[nodiscard]] std::size_t sum_count() const { return totals_.size(); }
   [[nodiscard]] std::size_t id_limit() const { return rows_.id_limit(); }
   [[nodiscard]] std::size_t row_bytes() const { return rows_.record_bytes(); }
   [[nodiscard]] std::size_t bytes() const { return rows_.bytes() + index_.bytes(); }

@@ -18,6 +18,15 @@ struct Wanted {
   bool keys = true;
   std::uint64_t sums = ~std::uint64_t{0};  // A bit for each.
   bool histograms = true;
+
+  // Only the `count` rows with the highest or lowest of one sum, and those that tie with them. Others may still come.
+  // Not for a timeline.
+  struct Top {
+    std::size_t sum;
+    bool highest;
+    std::uint64_t count;  // At least 1.
+  };
+  std::optional<Top> top;
 };
 
 // One step of a timeline that had events. Each event is in exactly one step.
@@ -63,6 +72,7 @@ class Snapshot {
 
  private:
   friend class LiveReport;
+  friend class RowCopier;
   friend class HistogramReader;
 
   struct KeyText {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -29,9 +31,18 @@ class StatementContext {
   virtual void check_interrupt() = 0;
 };
 
+// A hint that a statement wants only the first `count` rows by a column. The table may leave out those that sort after
+// them, but none that ties with the last.
+struct TopRows {
+  std::size_t column;
+  bool descending;
+  std::uint64_t count;  // At least 1.
+};
+
 struct TableRead {
   std::shared_ptr<const Table> table;
   std::vector<bool> columns;  // Those that the statement uses.
+  std::optional<TopRows> top;
 };
 
 struct Rename {

@@ -91,6 +91,13 @@ class Cursor {
 
   // Text or NULL. Requires TableInfo::has_tags.
   [[nodiscard]] virtual Value tag(std::string_view /*name*/) { return {}; }
+
+  // A cursor may also move by runs of rows, which spares a call for each cell. After start(), one way or the other.
+  [[nodiscard]] virtual bool gives_runs(std::size_t /*column*/) const { return false; }
+  // Returns how many rows the run has: at most `rows_max`, and 0 at the end.
+  [[nodiscard]] virtual std::size_t next_run(std::size_t /*rows_max*/) { return 0; }
+  // Writes what get() would give for each of them, `stride` values apart. Requires gives_runs(column).
+  virtual void get_run(std::size_t /*column*/, Value* /*first*/, std::size_t /*stride*/) {}
 };
 
 // A table's rows at one moment.
@@ -98,6 +105,9 @@ class Rows {
  public:
   virtual ~Rows() = default;
   [[nodiscard]] virtual std::uint64_t estimated_count() const = 0;
+
+  // Whether two of the column's texts that have the same address and size are equal, whichever rows they are from.
+  [[nodiscard]] virtual bool addresses_identify(std::size_t /*column*/) const { return false; }
 
   // The cursor must not outlive this object.
   [[nodiscard]] virtual std::unique_ptr<Cursor> cursor() const = 0;

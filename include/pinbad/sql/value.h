@@ -94,6 +94,11 @@ class Value {
 // `decimals` is that of the value's ResultColumn.
 void append_text(const Value& value, std::uint8_t decimals, std::string& out);
 
+// Writes the fewest digits that give a finite number back, with an exponent only where MySQL has one, and returns their
+// end. It may overwrite all of the room that it requires at `out`.
+inline constexpr std::size_t kRealTextRoom = 64;
+[[nodiscard]] char* put_real(double number, char* out);
+
 // Converts as CAST does. NULL stays NULL. Text that the result needs is kept in `storage`.
 [[nodiscard]] Value convert(const Value& value, Type to, std::string& storage);
 

@@ -109,7 +109,7 @@ Query* Binder::bind_view(const TableInfo& view) {
 void Binder::open_tables() {
   std::vector<TableRead> reads;
   for (const Source* source : tables_) {
-    reads.push_back({source->table, std::vector<bool>(source->column_count())});
+    reads.push_back({source->table, std::vector<bool>(source->column_count()), source->top});
     for (const Field* field : source->fields) {
       if (field->column != Field::kTag) reads.back().columns[field->column] = true;
     }
@@ -143,6 +143,7 @@ Select* Binder::query(const ast::Select& syntax, Scope::Link* link) {
   select.distinct = syntax.distinct;
   if (syntax.limit) select.limit = count(*syntax.limit, scope);
   if (syntax.offset) select.offset = count(*syntax.offset, scope);
+  select.hint_top_rows();
   return &select;
 }
 

@@ -209,7 +209,7 @@ class HistogramPercentile final : public Folding<std::pmr::string> {
   }
 
   void add(std::size_t into, Value value) override {
-    constexpr std::size_t kSlackBytes = 256;
+    constexpr std::size_t kSlackBytes = 768;
     std::pmr::string& pieces = states_[into];
     append(value.histogram().bytes(), pieces);
     const char* first = pieces.data();
@@ -376,6 +376,22 @@ Aggregate::Aggregate(Context& context, Exprs args, bool distinct)
   std::vector<Collation> collations = collations_of(args_);
   collations.push_back(Collation::binary);
   seen_.emplace(context, std::move(collations));
+}
+
+void Aggregate::accumulate(const Run& run, std::span<const std::size_t> groups) {
+  context_.tick(groups.size());
+  if (args_.empty()) {
+    for (const std::size_t into : groups) add(into, {});
+  } else if (const auto slot = args_.size() == 1 && !seen_ ? run.slot_of(args_[0]) : std::nullopt) {
+    for (std::size_t i = 0; i < groups.size(); ++i) {
+      if (const Value value = run.rows[i][*slot]; !value.is_null()) add(groups[i], value);
+    }
+  } else {
+    for (std::size_t i = 0; i < groups.size(); ++i) {
+      run.source.stored = run.rows[i];
+      accumulate(groups[i]);
+    }
+  }
 }
 
 bool Aggregate::take_arguments(std::size_t into) {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "sql/exec/key_table.h"
-#include "sql/expr/expr.h"
+#include "sql/exec/source.h"
 
 namespace pinbad::sql {
 
@@ -35,6 +35,9 @@ class Aggregate : public Expr {
       add(into, values_[0]);
     }
   }
+
+  // The same for each row of `run`, into the group at its place in `groups`.
+  void accumulate(const Run& run, std::span<const std::size_t> groups);
 
   virtual void add_group() = 0;
   void clear();

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "sql/exec/group_memo.h"
+
 namespace pinbad::sql {
 namespace {
 
@@ -9,6 +11,22 @@ std::vector<Collation> key_collations(const std::vector<SortExpr>& keys, bool ro
   std::vector<Collation> collations(keys.size() * (rollup ? 2 : 1));
   for (std::size_t i = 0; i < keys.size(); ++i) collations[i] = keys[i].expr->shape.collation;
   return collations;
+}
+
+bool is_identified_by_address(const Expr* key) {
+  const auto* field = dynamic_cast<const Field*>(key);
+  return field != nullptr && field->definition() != nullptr && field->source.rows->addresses_identify(field->column);
+}
+
+// It pays only for text, and over more rows than it takes to set it up.
+bool suits_memo(const Exprs& keys, const Join& join) {
+  constexpr std::size_t kKeysMax = 4;
+  constexpr double kRowsMin = 5000;
+  const auto has_bytes = [](const Expr* key) {
+    return key->shape.type == Type::text || key->shape.type == Type::histogram;
+  };
+  return keys.size() <= kKeysMax && join.estimated_rows() >= kRowsMin && std::ranges::any_of(keys, has_bytes) &&
+         std::ranges::all_of(keys, [&](const Expr* key) { return !has_bytes(key) || is_identified_by_address(key); });
 }
 
 }  // namespace
@@ -58,21 +76,47 @@ Expr* Grouping::first(Expr* expr) {
   return carried;
 }
 
-inline void Grouping::accumulate(std::size_t group, bool is_new) {
-  if (is_new) {
-    firsts_.store(context_);
-    for (Aggregate* aggregate : aggregates_) aggregate->add_group();
-  }
+void Grouping::open_group() {
+  firsts_.store(context_);
+  for (Aggregate* aggregate : aggregates_) aggregate->add_group();
+}
+
+inline void Grouping::accumulate(KeyTable::Place place) {
+  if (place.is_new) open_group();
   context_.tick(aggregates_.size());
-  for (Aggregate* aggregate : aggregates_) aggregate->accumulate(group);
+  for (Aggregate* aggregate : aggregates_) aggregate->accumulate(place.index);
+}
+
+// `place_of` gives the group of a key.
+template <typename PlaceOf>
+void Grouping::gather_by(Join& join, PlaceOf place_of) {
+  std::vector<std::size_t> groups;
+  const auto gather_run = [&](const Run& run) {
+    const auto only_key = keys_.size() == 1 ? run.slot_of(keys_[0]) : std::nullopt;
+    groups.resize(run.rows.size());
+    for (std::size_t i = 0; i < groups.size(); ++i) {
+      run.source.stored = run.rows[i];
+      if (!only_key) eval_all(context_, keys_, key_);
+      const KeyTable::Place place = only_key ? place_of(std::span(run.rows[i] + *only_key, 1)) : place_of(key_);
+      if (place.is_new) open_group();
+      groups[i] = place.index;
+    }
+    for (Aggregate* aggregate : aggregates_) aggregate->accumulate(run, groups);
+  };
+  if (join.scan_runs(gather_run)) return;
+  join.run([&] {
+    eval_all(context_, keys_, key_);
+    accumulate(place_of(key_));
+    return true;
+  });
 }
 
 void Grouping::accumulate_rollup() {
   const std::size_t parts = keys_.size();
+  eval_all(context_, keys_, key_);
   std::ranges::fill(std::span(key_).last(parts), Value());
   for (std::size_t kept = parts;; --kept) {
-    const auto [group, is_new] = groups_.insert(key_);
-    accumulate(group, is_new);
+    accumulate(groups_.insert(key_));
     if (kept == 0) return;
     key_[kept - 1] = {};
     key_[parts + kept - 1] = of_bool(true);
@@ -85,21 +129,28 @@ void Grouping::load(std::size_t group) {
   for (Aggregate* aggregate : aggregates_) aggregate->group = group;
 }
 
-void Grouping::run(Join& join, const Proceed& proceed) {
+void Grouping::gather(Join& join) {
   groups_.clear();
   firsts_.clear();
   for (Aggregate* aggregate : aggregates_) aggregate->clear();
-  join.run([this] {
-    eval_all(context_, keys_, key_);
-    if (rollup_) {
+  using Key = std::span<const Value>;
+  if (rollup_) {
+    join.run([this] {
       accumulate_rollup();
-    } else {
-      const auto [group, is_new] = keys_.empty() ? KeyTable::Place{0, firsts_.size() == 0} : groups_.insert(key_);
-      accumulate(group, is_new);
-    }
-    return true;
-  });
+      return true;
+    });
+  } else if (keys_.empty()) {
+    gather_by(join, [this](Key) { return KeyTable::Place{0, firsts_.size() == 0}; });
+  } else if (suits_memo(keys_, join)) {
+    GroupMemo memo(context_, groups_, keys_.size());
+    gather_by(join, [&](Key key) { return memo.insert(key); });
+  } else {
+    gather_by(join, [this](Key key) { return groups_.insert(key); });
+  }
+}
 
+void Grouping::run(Join& join, const Proceed& proceed) {
+  gather(join);
   if (keys_.empty() && firsts_.size() == 0) {
     firsts_.load_nulls();
     for (Aggregate* aggregate : aggregates_) aggregate->add_group();

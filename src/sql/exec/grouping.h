@@ -44,7 +44,11 @@ class Grouping final : public Node {
   void run(Join& join, const Proceed& proceed);
 
  private:
-  void accumulate(std::size_t group, bool is_new);
+  void gather(Join& join);
+  template <typename PlaceOf>
+  void gather_by(Join& join, PlaceOf place_of);
+  void open_group();
+  void accumulate(KeyTable::Place place);
   void accumulate_rollup();
   void load(std::size_t group);
 

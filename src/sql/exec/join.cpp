@@ -19,8 +19,18 @@ void Join::require(Expr* condition, const Source* of_outer) {
 void Join::run(const Proceed& proceed) {
   context_.tick();
   if (!all_true(gate_)) return;
-  if (steps_.size() != sources.size()) steps_ = plan_join(context_, sources, conditions_);
+  plan();
   if (steps_.empty() || !steps_[0]->stream([&] { return run_from(1, proceed); })) run_from(0, proceed);
+}
+
+bool Join::scan_runs(const RunConsumer& consume) {
+  if (sources.size() != 1 || !gate_.empty()) return false;
+  plan();
+  return steps_.front()->scan_runs(consume);
+}
+
+void Join::plan() {
+  if (steps_.size() != sources.size()) steps_ = plan_join(context_, sources, conditions_);
 }
 
 bool Join::run_from(std::size_t first, const Proceed& proceed) {

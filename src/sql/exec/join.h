@@ -23,12 +23,17 @@ class Join {
   // Calls `proceed` with the sources on each combination of rows that passes.
   void run(const Proceed& proceed);
 
+  // The same by runs of rows, for one table that gives them. Otherwise it returns false, having done nothing.
+  [[nodiscard]] bool scan_runs(const RunConsumer& consume);
+
   [[nodiscard]] double estimated_rows() const;
+  [[nodiscard]] bool has_conditions() const { return !conditions_.empty(); }
   [[nodiscard]] bool is_random() const;
 
   std::vector<Source*> sources;
 
  private:
+  void plan();
   bool run_from(std::size_t first, const Proceed& proceed);
 
   Context& context_;

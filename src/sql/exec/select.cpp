@@ -68,17 +68,21 @@ bool Select::collect(std::uint64_t wanted, std::span<const Value> last, MemoryRo
   constexpr std::uint64_t kSpareRows = 64;
   constexpr std::uint64_t kThinningsMax = 32;  // In random order, a billion rows need fewer.
   const bool may_repeat = last.empty() && outputs.size() > order.size() + 2 && is_repeatable();
+  // The keys of a row that is let in are computed again.
+  const bool may_turn_away =
+      std::ranges::none_of(order, [this](const SortKey& key) { return outputs[key.column]->inputs.chance; });
+  std::vector<Value> bar(last.begin(), last.end());
   std::uint64_t thinnings = 0;
   bool keys_only = false;
   produce([&] {
-    if (thinnings > 0 || !last.empty()) {
+    if (!bar.empty()) {
       for (const SortKey& key : order) row_[key.column] = outputs[key.column]->eval();
-      if (compare_rows(row_, thinnings > 0 ? rows[wanted - 1] : last, order) >= (thinnings > 0 ? 0 : 1)) return true;
+      if (compare_rows(row_, bar, order) >= (thinnings > 0 ? 0 : 1)) return true;
     }
     if (keys_only || complete_row()) rows.add(row_);
     if (rows.size() < 2 * wanted + kSpareRows) return true;
     thin_out(wanted, rows);
-
+    if (may_turn_away) bar.assign(rows[wanted - 1].begin(), rows[wanted - 1].end());
     keys_only = ++thinnings > kThinningsMax && may_repeat;
     std::ranges::fill(row_, Value());
     return true;
@@ -92,11 +96,23 @@ void Select::thin_out(std::uint64_t wanted, MemoryRows& rows) {
   rows = std::move(best);
 }
 
+bool Select::is_plain_scan() const {
+  return !distinct && grouping == nullptr && windows == nullptr && having == nullptr && join.sources.size() == 1 &&
+         join.sources[0]->query == nullptr;
+}
+
 bool Select::is_repeatable() const {
-  const bool is_random =
-      join.is_random() || std::ranges::any_of(outputs, [](const Expr* output) { return output->inputs.chance; });
-  return !is_random && !distinct && grouping == nullptr && windows == nullptr && having == nullptr &&
-         join.sources.size() == 1 && join.sources[0]->query == nullptr;
+  return is_plain_scan() && !join.is_random() &&
+         std::ranges::none_of(outputs, [](const Expr* output) { return output->inputs.chance; });
+}
+
+void Select::hint_top_rows() {
+  if (!is_plain_scan() || join.has_conditions() || order.empty() || limit == 0 || std::max(limit, offset) > UINT32_MAX)
+    return;
+  Source& source = *join.sources.front();
+  const auto* field = dynamic_cast<const Field*>(outputs[order.front().column]);
+  if (field == nullptr || &field->source != &source || field->definition() == nullptr) return;
+  source.top = {field->column, order.front().descending, offset + limit};
 }
 
 double Select::estimated_rows() const {

@@ -16,6 +16,9 @@ class Select final : public Query {
   void run(const RowConsumer& consume) override;
   [[nodiscard]] double estimated_rows() const override;
 
+  // Tells its table, if all it does is to take that table's first rows by a column. For when all stages are filled in.
+  void hint_top_rows();
+
   Join join;
   Grouping* grouping = nullptr;
   Expr* having = nullptr;
@@ -32,7 +35,8 @@ class Select final : public Query {
   void run_sorted(const RowConsumer& consume);
   bool collect(std::uint64_t wanted, std::span<const Value> last, MemoryRows& rows);
   void thin_out(std::uint64_t wanted, MemoryRows& rows);
-  [[nodiscard]] bool is_repeatable() const;  // A second pass is one plain scan, and gives the same rows.
+  [[nodiscard]] bool is_plain_scan() const;  // Of one table, with no stage between it and the sort.
+  [[nodiscard]] bool is_repeatable() const;  // A second pass is cheap, and gives the same rows.
 
   Context& context_;
   std::vector<Value> row_;

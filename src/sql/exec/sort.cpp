@@ -15,6 +15,11 @@ std::pmr::vector<std::uint32_t> sorted_order(Context& context, const MemoryRows&
     const int difference = compare_rows(rows[a], rows[b], keys);
     return difference != 0 ? difference < 0 : a < b;
   };
+  // Timelines and raw rows come by time, which is what most queries of them sort by.
+  if (std::ranges::is_sorted(order, before)) {
+    order.resize(std::min<std::uint64_t>(count, order.size()));
+    return order;
+  }
   if (count < order.size()) {
     std::ranges::nth_element(order, order.begin() + static_cast<std::ptrdiff_t>(count), before);
     order.resize(count);

@@ -10,13 +10,18 @@ class DatetimeField final : public Field {
   DatetimeField(Source& owner, std::size_t index, const temporal::Zone& zone)
       : Field(owner, index), zone_(zone), unit_(temporal::unit_of(definition()->decimals)) {}
 
-  Value eval() override {
-    if (source.stored != nullptr) return source.stored[slot];
-    const Value cell = source.cursor->get(column);
-    return cell.is_null() ? cell : temporal::datetime_value(zone_.to_civil(temporal::floor_to(cell.integer(), unit_)));
+  Value eval() override { return source.stored != nullptr ? source.stored[slot] : civil(source.cursor->get(column)); }
+
+  void read_run(Value* first, std::size_t stride, std::size_t rows) override {
+    Field::read_run(first, stride, rows);
+    for (std::size_t i = 0; i < rows; ++i) first[i * stride] = civil(first[i * stride]);
   }
 
  private:
+  [[nodiscard]] Value civil(const Value& cell) const {
+    return cell.is_null() ? cell : temporal::datetime_value(zone_.to_civil(temporal::floor_to(cell.integer(), unit_)));
+  }
+
   const temporal::Zone& zone_;
   std::int64_t unit_;
 };
@@ -71,6 +76,11 @@ Field* Source::tag(std::string_view name) {
   context_.charge(name.size());
   Field* field = context_.make<TagField>(*this, name);
   return fields.emplace_back(field);
+}
+
+std::optional<std::size_t> Run::slot_of(const Expr* expr) const {
+  const auto found = std::ranges::find(source.fields, expr);
+  return found == source.fields.end() ? std::nullopt : std::optional((*found)->slot);
 }
 
 }  // namespace pinbad::sql

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "pinbad/sql/table.h"
+#include "pinbad/sql/catalog.h"
 #include "sql/exec/query.h"
 
 namespace pinbad::sql {
@@ -34,6 +37,7 @@ class Source final : public Node {
   bool correlated = false;  // The query's rows differ from one run to the next.
 
   std::vector<Field*> fields;  // Those in use.
+  std::optional<TopRows> top;
   std::unique_ptr<Rows> rows;
   std::unique_ptr<Cursor> cursor;
   const Value* stored = nullptr;  // If not null, the current row, by Field::slot, in place of the cursor's.
@@ -54,6 +58,11 @@ class Field : public Expr {
 
   Value eval() override { return source.stored != nullptr ? source.stored[slot] : source.cursor->get(column); }
 
+  // As Cursor::get_run().
+  virtual void read_run(Value* first, std::size_t stride, std::size_t /*rows*/) {
+    source.cursor->get_run(column, first, stride);
+  }
+
   // Null for a tag, or a column of a query.
   [[nodiscard]] const Column* definition() const {
     return source.query != nullptr || column == kTag ? nullptr : &source.table->info().columns[column];
@@ -64,5 +73,16 @@ class Field : public Expr {
   const std::size_t column;
   const std::size_t slot;
 };
+
+// Some rows of a source, each laid out as Source::stored wants it.
+struct Run {
+  Source& source;
+  std::span<const Value* const> rows;
+
+  // Where each row has `expr`, if that is just one of the source's fields.
+  [[nodiscard]] std::optional<std::size_t> slot_of(const Expr* expr) const;
+};
+
+using RunConsumer = std::function<void(const Run&)>;
 
 }  // namespace pinbad::sql

@@ -1,6 +1,7 @@
 #include "sql/exec/step.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
@@ -64,6 +65,33 @@ bool Step::stream(const Proceed& proceed) {
     source_.stored = row.data();
     return !all_true(access_.conditions) || proceed();
   });
+  return true;
+}
+
+bool Step::scan_runs(const RunConsumer& consume) {
+  constexpr std::size_t kRunRows = 128;
+  const auto gives_runs = [this](const Field* field) {
+    return field->column != Field::kTag && source_.cursor->gives_runs(field->column);
+  };
+  const bool is_scan = source_.query == nullptr && access_.keys.empty() && access_.listed == nullptr;
+  if (!is_scan || source_.fields.empty() || !std::ranges::all_of(source_.fields, gives_runs)) return false;
+
+  start();
+  const std::size_t width = source_.fields.size();
+  std::pmr::vector<Value> cells(&context_);
+  std::array<const Value*, kRunRows> matches;  // NOLINT(*-member-init): filled as far as it is read.
+  for (std::size_t size = 0; mode_ == Mode::cursor && (size = source_.cursor->next_run(kRunRows)) > 0;) {
+    context_.tick(size * width);
+    cells.resize(size * width);
+    for (Field* field : source_.fields) field->read_run(&cells[field->slot], width, size);
+    std::size_t count = 0;
+    for (std::size_t i = 0; i < size; ++i) {
+      source_.stored = matches[count] = &cells[i * width];
+      count += access_.conditions.empty() || all_true(access_.conditions) ? 1 : 0;
+    }
+    consume({source_, std::span(matches).first(count)});
+  }
+  source_.stored = nullptr;
   return true;
 }
 

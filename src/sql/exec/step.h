@@ -47,6 +47,9 @@ class Step final : public Node {
   // if that is not possible or not worth it.
   bool stream(const Proceed& proceed);
 
+  // Gives all matches to `consume`. Returns false, having done nothing, if the table cannot be read by runs.
+  bool scan_runs(const RunConsumer& consume);
+
  private:
   enum class Mode : std::uint8_t { finished, cursor, list, stored, chain };
   static constexpr std::uint32_t kEnd = UINT32_MAX;

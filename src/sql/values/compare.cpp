@@ -28,6 +28,9 @@ Value convert_to_compare(const Value& value, Type to) {
 
 int compare_slowly(const Value& a, const Value& b, Collation collation) {
   if (a.is_null() || b.is_null()) return static_cast<int>(b.is_null()) - static_cast<int>(a.is_null());
+  if (a.type() == b.type() && temporal::is_temporal(a.type())) {
+    return compare(Value::of_integer(a.civil_micros()), Value::of_integer(b.civil_micros()), collation);
+  }
   if (a.has_bytes() && b.has_bytes()) return compare_text(a.text(), b.text(), Collation::binary);
   const Type type = comparison_type(a.type(), b.type());
   if (is_exact(type)) return decimal::compare(to_decimal(a), to_decimal(b));

@@ -19,32 +19,9 @@ void append_number(std::string& out, Number number, Format... format) {
   out.append(text.data(), std::to_chars(text.data(), text.data() + text.size(), number, format...).ptr - text.data());
 }
 
-// Most reals here are whole microseconds, which are far quicker to print as integers. False for any other number.
-// With at most 15 digits, a spelling that gives the number back is the only such one, and so the shortest.
-bool append_millionths(double number, std::string& out) {
-  constexpr std::int64_t kMillion = 1'000'000;
-  if (number < 0 || number >= 1e9) return false;
-  const std::int64_t millionths = std::llrint(number * kMillion);
-  if (static_cast<double>(millionths) / kMillion != number) return false;
-  std::array<char, 24> text;  // NOLINT(*-member-init): filled as far as it is read.
-  char* end = std::to_chars(text.data(), text.data() + 12, millionths / kMillion).ptr;
-  if (const std::int64_t fraction = millionths % kMillion; fraction != 0) {
-    char* point = end;
-    end = std::to_chars(point, point + 7, kMillion + fraction).ptr;  // Its leading 1 keeps the zeros in place.
-    *point = '.';
-    while (end[-1] == '0') --end;
-  }
-  out.append(text.data(), end - text.data());
-  return true;
-}
-
-// The fewest digits that give the number back, with an exponent only where MySQL writes one.
 void append_shortest(double number, std::string& out) {
-  if (append_millionths(number, out)) return;
-  const double size = std::abs(number);
-  const bool plain = size >= 1e-15 && (size < 1e15 || number != std::trunc(number));
-  append_number(out, number, plain ? std::chars_format::fixed : std::chars_format::scientific);
-  if (!plain && size >= 1) out.erase(out.rfind('+'), 1);
+  std::array<char, kRealTextRoom> text;  // NOLINT(*-member-init): filled as far as it is read.
+  out.append(text.data(), put_real(number, text.data()) - text.data());
 }
 
 void append_fixed(double number, int decimals, std::string& out) {
