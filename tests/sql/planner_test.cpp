@@ -85,6 +85,12 @@ TEST_CASE("the top rows cost little more than their sort key, in whatever order 
   CHECK(server.catalog["request"].cells_read <= 20'000 * passes + 15'000);
 }
 
+TEST_CASE("a random sort key is drawn once for each row, with or without LIMIT") {
+  Server server(2000);
+  const std::string statement = "SELECT id FROM request ORDER BY RAND(7)";
+  CHECK_THAT(server.run(statement), Catch::StartsWith(server.run(statement + " LIMIT 3")));
+}
+
 TEST_CASE("percentiles of histograms take little memory for each group") {
   Server server(5000, {.query_memory = 2 << 20});
   CHECK(server.run("SELECT COUNT(*) n, ROUND(MIN(p), 1) p FROM (SELECT PERCENTILE(h, 99) p FROM request r, hits GROUP "

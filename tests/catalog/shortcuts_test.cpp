@@ -1,0 +1,69 @@
+// The quick ways to an answer, each against a statement that means the same and cannot take them.
+
+#include <random>
+
+#include "catalog/helpers.h"
+
+namespace pinbad::catalog {
+namespace {
+
+// Several blocks of requests, with names that differ in case alone, and many ties.
+struct Traffic : Stack {
+  Traffic() {
+    std::mt19937 random(Catch::rngSeed());
+    const std::array hosts{"web1", "WEB1", "web1 ", "wéb1", "web2", ""};
+    for (int i = 0; i < 6000; ++i) {
+      send(Request{.script = fmt::format("/{}", random() % 300),
+                   .time = static_cast<float>(random() % 4) / 8,
+                   .host = hosts[random() % hosts.size()],
+                   .schema = i % 3 == 0 ? "" : "https",
+                   .status = i % 7 == 0 ? 500U : 200U}
+               .datagram());
+      clock.advance(std::chrono::milliseconds(10));
+    }
+  }
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(Traffic, "grouping a table gives what grouping a copy of its rows does") {
+  query("SET time_zone = '+05:30'");
+  for (const auto& [table, statement] : std::vector<std::pair<std::string, std::string_view>>{
+           {"request", "SELECT hostname, COUNT(*), AVG(req_time), MAX(req_time), MIN(script_name) FROM {} GROUP BY 1"},
+           {"request", "SELECT `schema`, status, COUNT(`schema`), id, COUNT(DISTINCT hostname) FROM {} GROUP BY 1, 2"},
+           {"request", "SELECT LEFT(script_name, 2), SUM(req_time * 2), PERCENTILE(req_time, 90) FROM {} GROUP BY 1"},
+           {"request", "SELECT script_name, GROUP_CONCAT(hostname ORDER BY id) FROM {} WHERE status = 500 GROUP BY 1"},
+           {"request", "SELECT COUNT(*), SUM(id) FROM {} WHERE id BETWEEN 3000 AND 5000"},
+           {"request", "SELECT COUNT(*), MAX(id) FROM {} WHERE id > NULL"},
+           {"request", "SELECT status, COUNT(*) FROM {} WHERE id IN (1, 7, 7000) GROUP BY 1"},
+           {"request",
+            "SELECT s, (SELECT SUM(id) FROM {} WHERE status = s) FROM (SELECT 200 s UNION SELECT 500 UNION SELECT 1 "
+            "UNION SELECT 200.0e0) u"},
+           {"requests",
+            "SELECT hostname, MIN(time), COUNT(*) FROM {} WHERE time > NOW() - INTERVAL 20 SECOND GROUP BY 1"},
+           {"timeline_by_script_name", "SELECT script_name, SUM(req_count) FROM {} GROUP BY 1"},
+       }) {
+    CAPTURE(statement);
+    const Rows direct = query(fmt::format(fmt::runtime(statement), table));
+    CHECK_FALSE(direct.empty());
+    CHECK(direct == query(fmt::format(fmt::runtime(statement), "(SELECT * FROM " + table + ") t")));
+  }
+}
+
+TEST_CASE_METHOD(Traffic, "the top rows of a report are the first of all its rows") {
+  query("CREATE TABLE retyped (req_count text, req_per_sec int, req_time_total int) ENGINE=PINBA COMMENT='report1'");
+  for (const char* table : {"report_by_script_name", "report_by_script_and_status", "retyped"}) {
+    for (const char* order : {"req_count DESC", "req_count", "req_per_sec DESC", "3 DESC, 1", "3, 1 DESC"}) {
+      const std::string statement = fmt::format("SELECT * FROM {} ORDER BY {}", table, order);
+      CAPTURE(statement);
+      const Rows all = query(statement);
+      CHECK(query(statement + " LIMIT 1") == Rows(all.begin(), all.begin() + 1));
+      CHECK(query(statement + " LIMIT 20, 10") == Rows(all.begin() + 20, all.begin() + 30));
+    }
+  }
+  const std::string filtered =
+      "SELECT script_name FROM report_by_script_name WHERE req_count < 20 ORDER BY req_time_percent DESC";
+  CHECK(query(filtered + " LIMIT 1").at(0) == query(filtered).at(0));
+}
+
+}  // namespace pinbad::catalog
