@@ -16,16 +16,20 @@ constexpr std::size_t kAllocationOverhead = 16;
 
 }  // namespace
 
-void MemoryBudget::take(std::size_t bytes) {
+bool MemoryBudget::try_take(std::size_t bytes) {
   std::size_t used = used_;
   do {
-    if (bytes > total_ - used) {
-      throw Error(ErrorCode::out_of_memory,
-                  fmt::format("Out of memory: running statements need more than query_memory ({} bytes). Add a filter "
-                              "or a LIMIT, or raise the setting",
-                              total_));
-    }
+    if (bytes > total_ - used) return false;
   } while (!used_.compare_exchange_weak(used, used + bytes));
+  return true;
+}
+
+void MemoryBudget::take(std::size_t bytes) {
+  if (try_take(bytes)) return;
+  throw Error(ErrorCode::out_of_memory,
+              fmt::format("Out of memory: running statements need more than query_memory ({} bytes). Add a filter "
+                          "or a LIMIT, or raise the setting",
+                          total_));
 }
 
 Context::Context(MemoryBudget& budget, const Clock& clock, const StopSignal& stop, const SessionState* session)

@@ -21,6 +21,7 @@ class MemoryBudget {
  public:
   explicit MemoryBudget(std::size_t bytes) : total_(bytes) {}
 
+  [[nodiscard]] bool try_take(std::size_t bytes);
   void take(std::size_t bytes);  // Throws Error, and then takes nothing.
   void give_back(std::size_t bytes) { used_ -= bytes; }
   [[nodiscard]] std::size_t used() const { return used_; }

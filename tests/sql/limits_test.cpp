@@ -167,6 +167,20 @@ TEST_CASE("a session's variables are limited") {
   CHECK_THAT(server.run("SET made_up = 1"), StartsWith("! 1037"));
 }
 
+TEST_CASE("the variables of all sessions share a quarter of query_memory") {
+  Server server(100, {.query_memory = 1 << 20});
+  std::optional<Session> other(std::in_place, server.engine, Identity{.connection_id = 2, .user = "root"}, nullptr);
+  CHECK(run(*other, "SET @a = SPACE(200000)").empty());
+  CHECK_THAT(server.run("SET @small = 1, @a = SPACE(200000)"), StartsWith("! 1037") && Contains("all sessions"));
+  CHECK(server.run("SELECT @small s") == "s\nNULL\n");
+  CHECK(server.run("SET NAMES utf8mb4, @small = 1").empty());
+
+  SECTION("until they are unset") { run(*other, "SET @a = NULL"); }
+  SECTION("until the session is reset") { other->reset(); }
+  SECTION("until it ends") { other.reset(); }
+  CHECK(server.run("SET @a = SPACE(200000)").empty());
+}
+
 TEST_CASE("warnings are all counted, and the first are kept") {
   Server server;
   TextSink sink;

@@ -14,6 +14,7 @@ struct Engine::Shared {
   const EngineOptions options;
   const Instant started = clock.now();
   MemoryBudget budget{options.query_memory};
+  MemoryBudget variables_share{options.query_memory / 4};
   ProcessList processes{clock};
 };
 

@@ -48,7 +48,7 @@ struct Prepared::Parsed {
 
 struct Session::State : SessionState {
   State(Engine::Shared& shared, Identity who, std::function<void()> disconnect)
-      : SessionState{who, Variables(shared.options)},
+      : SessionState{who, Variables(shared.options), {shared.budget, shared.variables_share}},
         engine(shared),
         process(shared.processes, std::move(who), std::move(disconnect)) {}
 
@@ -153,6 +153,7 @@ std::expected<std::vector<ResultColumn>, Error> Session::columns_of(std::string_
 
 void Session::reset() {
   state_->variables = Variables(state_->engine.options);
+  std::ignore = state_->variable_lease.resize(0);
   state_->in_transaction = false;
   state_->warnings.clear();
 }

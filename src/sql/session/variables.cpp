@@ -288,6 +288,15 @@ void Variables::store(Map& map, std::string_view name, OwnedValue value) {
   map.emplace(name, std::move(value));
 }
 
+std::size_t Variables::bytes() const {
+  constexpr std::size_t kEntryBytes = 160;  // The map's node, and malloc's share.
+  std::size_t bytes = 0;
+  for (const Map* variables : {&system_, &user_}) {
+    for (const auto& [name, value] : *variables) bytes += kEntryBytes + name.size() + value.bytes();
+  }
+  return bytes;
+}
+
 Value Variables::setting(std::string_view name) const {
   const auto set = system_.find(name);
   return set != system_.end() ? set->second.value() : initial_value(*find_definition(name));

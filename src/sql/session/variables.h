@@ -30,6 +30,8 @@ class Variables {
   void set_user(std::string_view name, const Value& value);
   void set_names(std::string_view character_set, std::string_view collation);
 
+  [[nodiscard]] std::size_t bytes() const;  // Of memory, for those that the session has set.
+
   // Those that have an effect.
   [[nodiscard]] const temporal::Zone& zone() const { return zone_; }
   [[nodiscard]] bool autocommit() const { return setting("autocommit").integer() != 0; }
