@@ -76,6 +76,7 @@ class PinbaCatalog final : public Catalog {
     makers.reserve(reads.size());
     for (const sql::TableRead& read : reads) makers.push_back(own(*read.table).content().plan(plan, read));
 
+    plan.request.check_interrupt = [&context] { context.check_interrupt(); };
     const report::Reading reading = sources_.builder.read(plan.request);
     if (reading.lag > std::chrono::milliseconds(100)) {
       context.warn(ErrorCode::general,

@@ -1,7 +1,5 @@
 #include "daemon/service.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <system_error>
 
@@ -86,10 +84,7 @@ Service::Service(Setup setup, const Clock& clock, Log log)
   exporters_ = value_or_fail(exporter::Exporters::open(settings_.exports, sources, log_));
   publish_variables();
 
-  builder_thread_ = std::jthread([this](const std::stop_token& stop) {
-    pthread_setname_np(pthread_self(), "builder");
-    builder_.run(stop);
-  });
+  builder_thread_ = std::jthread([this](const std::stop_token& stop) { builder_.run(stop); });
   warn_of_open_accounts(*setup.security.accounts);
   announce();
   exporters_->start();

@@ -1,12 +1,13 @@
 #include "mysql/worker_pool.h"
 
-#include <malloc.h>
 #include <pthread.h>
 #include <sys/resource.h>
 
 #include <csignal>
 #include <system_error>
 #include <utility>
+
+#include "pinbad/base/heap.h"
 
 namespace pinbad::mysql {
 namespace {
@@ -19,13 +20,6 @@ void set_up_thread(int nice) {
   sigemptyset(&signals);
   sigaddset(&signals, SIGPIPE);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-}
-
-// malloc keeps what large statements have freed, which would look like a leak in an idle server.
-void return_free_memory() {
-#ifdef __GLIBC__
-  malloc_trim(0);
-#endif
 }
 
 }  // namespace

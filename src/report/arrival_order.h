@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <span>
 #include <vector>
 
@@ -13,6 +14,9 @@ class ArrivalOrder {
   // Each shard's spans must be oldest first, and must stay readable.
   explicit ArrivalOrder(std::span<const pool::Span> spans);
 
+  // Rows that are newer than all that its shard has had.
+  void append(const pool::Span& span);
+
   [[nodiscard]] bool empty() const { return shards_.empty(); }
 
   // The oldest rows left: some that arrived together in one block. Requires !empty().
@@ -21,7 +25,7 @@ class ArrivalOrder {
   void skip_before(Instant instant);
 
  private:
-  using Shard = std::vector<pool::Span>;  // Newest first, and never empty.
+  using Shard = std::deque<pool::Span>;  // Oldest first, and never empty.
 
   [[nodiscard]] static Instant next_arrival(const Shard& shard);
 

@@ -1,6 +1,5 @@
 #include "pinbad/report/builder.h"
 
-#include <malloc.h>
 #include <pthread.h>
 
 #include <algorithm>
@@ -8,8 +7,10 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "pinbad/base/heap.h"
 #include "pinbad/pool/pool.h"
 #include "report/budget.h"
+#include "report/replay.h"
 #include "report/report.h"
 #include "report/slow_requests.h"
 #include "report/tag_census.h"
@@ -18,6 +19,7 @@ namespace pinbad::report {
 namespace {
 
 using std::chrono::milliseconds;
+using Stage = Report::Stage;
 
 // Readers that come this soon after a count share it, so that queries in a loop cannot make the batches small.
 constexpr Duration kCountReuse = milliseconds(50);
@@ -70,19 +72,12 @@ class Builder::State {
 
   Reading read(const ReadRequest& request) {
     std::unique_lock lock(mutex_);
+    start_for_reader(request, lock);
     Reading reading{.lag = count_for_reader(lock)};
-
-    std::vector<Report*> starting;
-    for (const ReadRequest::Part& part : request.reports) {
-      if (!part.report->live && std::ranges::count(starting, part.report.get()) == 0)
-        starting.push_back(part.report.get());
-    }
-    if (!starting.empty()) start(starting);
-
     for (const auto& [report, wanted] : request.reports)
       reading.reports.push_back(report->live->snapshot(wanted, horizon_.instant));
     for (const ReportRef& report : request.stats) {
-      reading.stats.push_back(report->live ? report->live->stats(horizon_.instant) : ReportStats{});
+      reading.stats.push_back(report->stage == Stage::current ? report->live->stats(horizon_.instant) : ReportStats{});
     }
     if (request.raw) reading.raw = pool_.snapshot();
     if (request.slow_requests) reading.slow_requests = slow_requests_.list();
@@ -98,25 +93,26 @@ class Builder::State {
     } while (is_behind_ && horizon_.instant <= asked);
     pool_.trim(Instant::max());
     slow_requests_.expire_before(Instant::max());
+    replay_.reset();
     for (Report* report : live_reports()) {
-      if (report->spec.retention.kind != Retention::Kind::forever) restart(*report, horizon_);
+      const bool is_kept = report->stage == Stage::current && report->spec.retention.kind == Retention::Kind::forever;
+      if (!is_kept) restart(*report, horizon_, Stage::current);
     }
     publish_usage();
   }
 
-  // False once it has caught up.
-  bool step() {
-    const std::lock_guard lock(mutex_);
-    count_batch();
-    return is_behind_;
+  void catch_up() {
+    while (true) {
+      const std::lock_guard lock(mutex_);
+      if (!step()) return;
+    }
   }
 
   void run(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     while (!stop.stop_requested()) {
       std::stop_source alarm = alarm_.emplace();
-      count_batch();
-      const bool may_rest = !is_behind_;
+      const bool may_rest = !step();
       lock.unlock();
       counted_.notify_all();
       if (may_rest) {
@@ -126,6 +122,7 @@ class Builder::State {
       lock.lock();
     }
     alarm_.reset();
+    counted_.notify_all();
   }
 
   BuilderUsage usage() const {
@@ -136,6 +133,30 @@ class Builder::State {
   Instant last_progress() const { return progress_.load(std::memory_order_relaxed); }
 
  private:
+  // Does a bounded amount of work, so that the lock is soon free. Returns whether there is more.
+  bool step() {
+    count_batch();
+    if (!replay_) begin_replay();
+    if (replay_) continue_replay();
+    return is_behind_ || replay_ || !reports_in(Stage::wanted).empty();
+  }
+
+  // A replay is long, so it is left to the builder thread, which has the higher priority.
+  void start_for_reader(const ReadRequest& request, std::unique_lock<FairMutex>& lock) {
+    for (const ReadRequest::Part& part : request.reports)
+      part.report->stage = std::max(part.report->stage, Stage::wanted);
+    const auto is_current = [](const ReadRequest::Part& part) { return part.report->stage == Stage::current; };
+    while (!std::ranges::all_of(request.reports, is_current)) {
+      if (request.check_interrupt) request.check_interrupt();
+      if (alarm_) {
+        alarm_->request_stop();
+        counted_.wait(lock);
+      } else {
+        step();
+      }
+    }
+  }
+
   // Returns how far behind the reports still are.
   Duration count_for_reader(std::unique_lock<FairMutex>& lock) {
     const Instant asked = clock_.now();
@@ -159,9 +180,17 @@ class Builder::State {
     return live;
   }
 
+  std::vector<Report*> reports_in(Stage stage) const {
+    std::vector<Report*> found;
+    for (const ReportRef& report : reports_) {
+      if (report->stage == stage) found.push_back(report.get());
+    }
+    return found;
+  }
+
   void count_batch() {
     std::erase_if(reports_, [](const ReportRef& report) { return report.use_count() == 1; });
-    const std::vector<Report*> live = live_reports();
+    const std::vector<Report*> current = reports_in(Stage::current);
     Moment reached = clock_.moment();
     ArrivalOrder order(pool_.unread());
     batch_.load(order);
@@ -171,12 +200,13 @@ class Builder::State {
       last_count_ = reached.instant;
       const Moment newest = batch_.runs().back().arrival;
       if (is_behind_ || newest.instant > reached.instant) reached = newest;
-      feed(live);
+      feed(current);
       slow_requests_.add(batch_);
       tags_.add(batch_);
       std::vector<pool::Span> spans;
       for (const Batch::Run& run : batch_.runs()) spans.push_back(run.span);
       batch_.clear();
+      if (replay_) replay_->append(spans);
       pool_.mark_read(spans);
     }
 
@@ -185,7 +215,7 @@ class Builder::State {
     pool_.trim(cutoff);
     slow_requests_.expire_before(cutoff);
     tags_.expire_before(cutoff);
-    advance(live, horizon_);
+    advance(current, horizon_);
   }
 
   void feed(std::span<Report* const> reports) {
@@ -219,36 +249,37 @@ class Builder::State {
     progress_.store(clock_.now(), std::memory_order_relaxed);
   }
 
-  // Replays the pool up to the builder's own place in it, so that nothing counts twice.
-  void start(std::span<Report* const> reports) {
-    const std::shared_ptr<const pool::Snapshot> raw = pool_.snapshot();
-    Instant wanted_since = horizon_.instant;
-    for (const Report* report : reports)
-      wanted_since = std::min(wanted_since, horizon_.instant - report->spec.retention.length);
-    Instant since = std::max(wanted_since, raw->complete_since());
+  void begin_replay() {
+    const std::vector<Report*> reports = reports_in(Stage::wanted);
+    if (reports.empty()) return;
+    Duration length{};
+    for (const Report* report : reports) length = std::max(length, report->spec.retention.length);
+    const Instant since = replay_.emplace(pool_, horizon_.instant - length).since();
+    for (Report* report : reports)
+      restart(*report, {since, horizon_.wall - (horizon_.instant - since)}, Stage::replaying);
+  }
 
-    std::vector<pool::Pin> pins;
-    std::vector<pool::Span> spans;
-    for (const pool::Span& span : raw->spans()) {
-      if (pins.emplace_back(span)) spans.push_back(span);
-    }
-    if (spans.size() < raw->spans().size()) since = std::max(since, pool_.snapshot()->complete_since());
-
-    for (Report* report : reports) restart(*report, {since, horizon_.wall - (horizon_.instant - since)});
-    ArrivalOrder order(spans);
-    order.skip_before(since);
-    while (!order.empty()) {
-      batch_.load(order);
+  // Takes two batches for each that is counted, and so gains on the builder. Where the two meet, the reports become
+  // current, and nothing has counted twice.
+  void continue_replay() {
+    const std::vector<Report*> reports = reports_in(Stage::replaying);
+    for (int i = 0; i < 2 && !reports.empty() && !replay_->empty(); ++i) {
+      replay_->load(batch_);
       feed(reports);
       const Moment newest = batch_.runs().back().arrival;
+      replay_->release(batch_);
       batch_.clear();
       advance(reports, newest);
     }
+    if (!reports.empty() && !replay_->empty()) return;
+    replay_.reset();
+    for (Report* report : reports) report->stage = Stage::current;
     advance(reports, horizon_);
   }
 
-  void restart(Report& report, Moment since) {
+  void restart(Report& report, Moment since, Stage stage) {
     report.live.emplace(report.spec, workspace_, next_serial_++, since, horizon_.instant);
+    report.stage = stage;
   }
 
   // Takes from the largest report. History cannot be rebuilt, so timelines give way only once they are most of it.
@@ -295,15 +326,12 @@ class Builder::State {
     usage_ = usage;
   }
 
-  // malloc keeps freed memory for later, which would make a flood that has passed look like a leak.
   void return_memory_after_a_flood(std::size_t used) {
     constexpr std::size_t kWorthReturning = std::size_t{8} << 20U;
     peak_bytes_ = std::max(peak_bytes_, used);
     if (peak_bytes_ - used < std::max(kWorthReturning, peak_bytes_ / 3)) return;
     peak_bytes_ = used;
-#ifdef __GLIBC__
-    malloc_trim(0);
-#endif
+    return_free_memory();
   }
 
   pool::Pool& pool_;
@@ -321,7 +349,8 @@ class Builder::State {
   SlowRequests slow_requests_;
   TagCensus tags_;
   std::vector<ReportRef> reports_;
-  Moment horizon_;  // Everything that arrived before it is counted.
+  std::optional<Replay> replay_;  // For those that are `replaying`.
+  Moment horizon_;                // Everything that arrived before it is counted.
   bool is_behind_ = false;
   std::optional<Instant> last_count_;
   std::uint64_t next_serial_ = 1;
@@ -349,10 +378,7 @@ Reading Builder::read(const ReadRequest& request) { return state_->read(request)
 
 void Builder::forget() { state_->forget(); }
 
-void Builder::catch_up() {
-  while (state_->step()) {
-  }
-}
+void Builder::catch_up() { state_->catch_up(); }
 
 void Builder::run(const std::stop_token& stop) {
   pthread_setname_np(pthread_self(), "builder");

@@ -80,7 +80,11 @@ class Report {
   explicit Report(ReportSpec report_spec) : spec(std::move(report_spec)) {}
 
   const ReportSpec spec;
-  std::optional<LiveReport> live;  // Once started. Guarded by the builder's lock.
+
+  // Guarded by the builder's lock.
+  enum class Stage : std::uint8_t { idle, wanted, replaying, current };
+  Stage stage = Stage::idle;
+  std::optional<LiveReport> live;  // From `replaying` on.
 };
 
 }  // namespace pinbad::report

@@ -49,6 +49,76 @@ TEST_CASE("a late report covers only the time for which the pool is complete") {
   CHECK(snapshot->covered() == 10s);
 }
 
+TEST_CASE("a report that starts while requests go on counts each once, and holds up neither ingest nor others") {
+  constexpr int kAtFirst = 100'000;
+  constexpr int kEachStep = 10'000;
+  Fixture fixture({.slow_requests_per_script = 0}, 1'000'000, /*pool_memory=*/7 << 20);
+  const ReportRef early = fixture.start(keyed_by(Attribute::schema));
+  int sent = 0;
+  const auto send = [&](int count) {
+    for (const int end = sent + count; sent < end; ++sent) {
+      fixture.send({}, sent / 1000 % 2);
+      if (sent % 100 == 99) fixture.clock.advance(1ms);
+    }
+  };
+  send(kAtFirst);
+  fixture.builder.catch_up();
+
+  // A reader that is interrupted leaves the replay where it is.
+  const ReportRef late = fixture.builder.acquire(keyed_by(Attribute::hostname));
+  const auto read_after_one_step = [&]() -> std::optional<Reading> {
+    const auto interrupt = [calls = 0]() mutable {
+      if (++calls > 1) throw std::runtime_error("interrupted");
+    };
+    try {
+      return fixture.builder.read({.reports = {{late}}, .check_interrupt = interrupt});
+    } catch (const std::runtime_error&) {
+      return std::nullopt;
+    }
+  };
+  std::optional<Reading> reading;
+  while (!(reading = read_after_one_step())) {
+    send(kEachStep);
+    fixture.clock.advance(60ms);
+    const Reading meanwhile = fixture.builder.read({.reports = {{early}}, .stats = {late}});
+    REQUIRE(meanwhile.reports[0]->total(0) == sent);
+    REQUIRE_FALSE(meanwhile.stats[0].started);
+  }
+  CHECK(sent >= kAtFirst + 3 * kEachStep);  // More than the pool holds.
+  CHECK(reading->reports[0]->total(0) == sent);
+  send(1);
+  CHECK(fixture.read(late)->total(0) == sent);
+}
+
+TEST_CASE("forgetting ends a replay") {
+  Fixture fixture;
+  for (int i = 0; i < 40'000; ++i) {
+    fixture.send({});
+    fixture.clock.advance(1us);
+  }
+  fixture.builder.catch_up();
+  const ReportRef report = fixture.builder.acquire(keyed_by(Attribute::hostname));
+  const auto interrupt = [&] {
+    if (fixture.builder.usage().reports > 0) throw std::runtime_error("interrupted");
+  };
+  REQUIRE_THROWS(fixture.builder.read({.reports = {{report}}, .check_interrupt = interrupt}));
+  fixture.builder.forget();
+  fixture.send({});
+  CHECK(fixture.read(report)->total(0) == 1);
+}
+
+TEST_CASE("a reader that wants the top rows gets those and their ties, with the totals of all") {
+  Fixture fixture;
+  const ReportRef report = fixture.start(keyed_by(Attribute::script_name));
+  for (int i = 0; i < 100; ++i) fixture.send({.script = std::to_string(i), .time = static_cast<float>(i * 37 % 50)});
+  const auto top = [&](Wanted::Top wanted) {
+    return fixture.read({.reports = {{report, {.top = wanted}}}}).reports[0];
+  };
+  CHECK(counts(*top({.sum = 1, .highest = true, .count = 1})) == Counts{{"27", 1}, {"77", 1}});
+  CHECK(top({.sum = 1, .highest = false, .count = 3})->row_count() == 4);
+  CHECK(top({.sum = 1, .highest = false, .count = 3})->total(0) == 100);
+}
+
 TEST_CASE("raw rows and reports of one reading agree while requests expire") {
   Fixture fixture({.window = 60s});
   const ReportRef report = fixture.start(keyed_by(Attribute::hostname));

@@ -7,8 +7,8 @@
 namespace pinbad::report {
 
 struct Fixture {
-  explicit Fixture(BuilderOptions options = {}, std::uint64_t pool_size = 1'000'000)
-      : pool({.shards = 2, .memory = 64 << 20, .requests_max = pool_size}, clock.now()),
+  explicit Fixture(BuilderOptions options = {}, std::uint64_t pool_size = 1'000'000, std::size_t pool_memory = 64 << 20)
+      : pool({.shards = 2, .memory = pool_memory, .requests_max = pool_size}, clock.now()),
         builder(pool, clock, options, Log()) {}
 
   void send(const test::Request& request, std::size_t shard = 0) { request.append_to(writers[shard], clock.moment()); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <stop_token>
@@ -81,6 +82,7 @@ struct ReadRequest {
   bool raw = false;
   bool slow_requests = false;
   bool tags = false;
+  std::function<void()> check_interrupt;  // Called while it waits for reports to start. May throw.
 };
 
 // The answer to a ReadRequest. All of it shows the same requests.
