@@ -5,6 +5,9 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <system_error>
+
+#include "pinbad/base/descriptor.h"
 
 namespace pinbad::daemon {
 
@@ -14,12 +17,9 @@ class ClientSocket {
   // `type` is SOCK_STREAM or SOCK_DGRAM. Tries each address of `host`.
   ClientSocket(const std::string& host, std::uint16_t port, int type);
   explicit ClientSocket(const std::string& unix_path);
-  ClientSocket(const ClientSocket&) = delete;
-  ClientSocket& operator=(const ClientSocket&) = delete;
-  ~ClientSocket();
 
-  // False if an earlier datagram found nobody listening; this one is then not sent.
-  [[nodiscard]] bool send(std::string_view bytes) const;
+  // Does not throw: the network reports the fate of one datagram when the next is sent, and may well recover.
+  [[nodiscard]] std::error_code send(std::string_view bytes) const;
 
   // `count` bytes, or fewer if the peer closes first.
   [[nodiscard]] std::string receive(std::size_t count) const;
@@ -31,7 +31,7 @@ class ClientSocket {
   [[noreturn]] void fail(std::string_view action) const;
 
   std::string peer_;
-  int descriptor_ = -1;
+  Descriptor socket_;
 };
 
 }  // namespace pinbad::daemon

@@ -82,9 +82,10 @@ void run_demo(const DemoOptions& options) {
     if (early > Duration::zero()) std::this_thread::sleep_for(std::max<Duration>(early, std::chrono::milliseconds(2)));
     if (early < -std::chrono::seconds(1)) start -= early;  // A pause is not made up for with a flood.
 
-    if (!socket.send(traffic.next(due)) && complaints.admit(clock.now())) {
-      fmt::print(stderr, "pinbad: nothing listens on UDP {}; still sending\n", socket.peer());
-    }
+    const std::error_code error = socket.send(traffic.next(due));
+    if (!error || !complaints.admit(clock.now())) continue;
+    const std::string cause = error == std::errc::connection_refused ? "nothing listens there" : error.message();
+    fmt::print(stderr, "pinbad: cannot reach UDP {}: {}; still sending\n", socket.peer(), cause);
   }
   fmt::print("Sent {} requests.\n", total);
 }

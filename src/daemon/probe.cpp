@@ -13,7 +13,7 @@ namespace {
 std::string host_of(std::string_view addresses) {
   const std::string_view first = trim(addresses.substr(0, addresses.find(',')));
   if (first == "*" || first == "0.0.0.0") return "127.0.0.1";
-  return first == "::" ? "::1" : std::string(first);
+  return first == "::" || first == "[::]" ? "::1" : std::string(first);
 }
 
 void expect_greeting(const ClientSocket& socket) {
@@ -24,8 +24,8 @@ void expect_greeting(const ClientSocket& socket) {
 }
 
 void expect_healthy(const ClientSocket& socket) {
-  const bool sent = socket.send("GET /healthz HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n");
-  const std::string response = sent ? socket.receive(4096) : "";
+  const std::error_code unsent = socket.send("GET /healthz HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n");
+  const std::string response = unsent ? "" : socket.receive(4096);
   if (response.starts_with("HTTP/1.1 200")) return;
   const std::size_t body = response.find("\r\n\r\n");
   throw Failure(fmt::format("{} is not healthy: {}", socket.peer(),

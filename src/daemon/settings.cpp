@@ -32,7 +32,8 @@ Setting secret(Setting setting) {
 // The Pinba engine took an address that does not parse to mean all of them, which hides a typo and opens the port.
 void check_udp_address(std::string_view text) {
   const RE2 host_name(R"(([\w-]+\.)*[A-Za-z][\w-]*\.?)");
-  const bool numeric = ingest::Address::parse(text.substr(0, text.find('%'))).has_value();
+  const std::string_view bare = text.starts_with('[') && text.ends_with(']') ? text.substr(1, text.size() - 2) : text;
+  const bool numeric = ingest::Address::parse(bare.substr(0, bare.find('%'))).has_value();
   if (!text.empty() && text != "*" && !numeric && !RE2::FullMatch(std::string(text), host_name)) {
     throw Failure(fmt::format("'{}' is not an IP address or a host name; use * for every address", text));
   }

@@ -9,7 +9,6 @@
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
-#include <boost/asio/ip/v6_only.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/write.hpp>
@@ -21,6 +20,7 @@
 #include <fmt/core.h>
 
 #include "export/gzip.h"
+#include "pinbad/base/socket.h"
 #include "pinbad/base/text.h"
 
 namespace pinbad::exporter {
@@ -34,11 +34,6 @@ using boost::system::error_code;
 constexpr std::size_t kRequestBytesMax = 16 * 1024;
 constexpr std::size_t kCompressFromBytes = 1024;
 constexpr auto kAcceptPause = std::chrono::milliseconds(100);
-
-std::string describe(const tcp::endpoint& endpoint) {
-  const std::string address = endpoint.address().to_string();
-  return fmt::format("{}:{}", endpoint.address().is_v6() ? "[" + address + "]" : address, endpoint.port());
-}
 
 // What a request asks of its response.
 struct Manner {
@@ -95,22 +90,12 @@ class BeastServer final : public HttpServer {
   ~BeastServer() override { stop(); }  // NOLINT(bugprone-exception-escape): cancelling a timer cannot fail.
 
   std::expected<void, std::string> bind() {
-    for (const std::string_view piece : split(options_.address, ',')) {
-      const std::string name(trim(piece));
-      error_code error;
-      if (name == "*") {
-        error = bind_one({tcp::v4(), options_.port});
-        // A machine without IPv6 is no reason to fail.
-        if (!error && bind_one({tcp::v6(), options_.port}) == asio::error::address_in_use) {
-          error = asio::error::address_in_use;
-        }
-      } else {
-        error = bind_named(name);
-      }
-      if (error) {
-        return std::unexpected(fmt::format("cannot listen for HTTP on {} port {}: {}; change http_port or http_address",
-                                           name, options_.port, error.message()));
-      }
+    auto opened = listen_tcp(options_.address, options_.port, {"HTTP", "--http-address", "--http-port"});
+    if (!opened) return std::unexpected(opened.error());
+    for (auto& [socket, address] : *opened) {
+      const tcp protocol = address.family() == AF_INET6 ? tcp::v6() : tcp::v4();
+      listeners_.push_back({tcp::acceptor(io_, protocol, socket.release()), asio::steady_timer(io_)});
+      endpoints_.push_back(address.name());
     }
     if (listeners_.empty()) return std::unexpected("http_port is set, but there is no address: set http_address");
     return {};
@@ -153,38 +138,9 @@ class BeastServer final : public HttpServer {
     asio::steady_timer pause;
   };
 
-  error_code bind_named(const std::string& name) {
-    error_code error;
-    const auto found = tcp::resolver(io_).resolve(name, "", tcp::resolver::passive, error);
-    // A name such as localhost may have an address of a family that this machine lacks.
-    bool bound = false;
-    for (const auto& entry : found) {
-      error = bind_one({entry.endpoint().address(), options_.port});
-      if (error == asio::error::address_in_use) return error;
-      bound = bound || !error;
-    }
-    return bound ? error_code() : error;
-  }
-
-  error_code bind_one(const tcp::endpoint& endpoint) {
-    if (std::ranges::count(endpoints_, describe(endpoint)) > 0) return {};
-    try {
-      tcp::acceptor acceptor(io_, endpoint.protocol());
-      acceptor.set_option(tcp::acceptor::reuse_address(true));
-      if (endpoint.address().is_v6()) acceptor.set_option(asio::ip::v6_only(true));
-      acceptor.bind(endpoint);
-      acceptor.listen();
-      endpoints_.push_back(describe(acceptor.local_endpoint()));
-      listeners_.push_back({std::move(acceptor), asio::steady_timer(io_)});
-      return {};
-    } catch (const boost::system::system_error& failure) {
-      return failure.code();
-    }
-  }
-
   void accept(Listener& listener) {
     listener.acceptor.async_accept([this, &listener](error_code error, tcp::socket socket) {
-      if (error) return recover(listener, error);
+      if (error) return is_failed_arrival(error.value()) ? accept(listener) : recover(listener, error);
       if (connections_.size() >= options_.connections_max) crowd_out(connections_.front());
       read(connections_.emplace_back(std::make_shared<Connection>(std::move(socket))));
       accept(listener);

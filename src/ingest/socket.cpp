@@ -1,7 +1,6 @@
 #include "ingest/socket.h"
 
 #include <linux/sock_diag.h>
-#include <netdb.h>
 #include <netinet/in.h>
 
 #include <array>
@@ -11,59 +10,27 @@
 
 #include <fmt/core.h>
 
+#include "pinbad/base/socket.h"
 #include "pinbad/base/text.h"
 
 namespace pinbad::ingest {
 namespace {
 
-struct LocalAddress {
-  sockaddr_storage storage{};
-  socklen_t length = sizeof storage;
-
-  sockaddr* get() { return reinterpret_cast<sockaddr*>(&storage); }
-  [[nodiscard]] std::uint16_t port() const {
-    return ntohs(storage.ss_family == AF_INET ? reinterpret_cast<const sockaddr_in&>(storage).sin_port
-                                              : reinterpret_cast<const sockaddr_in6&>(storage).sin6_port);
-  }
-};
-
 bool means_all(std::string_view address) {
   return address.empty() || address == "*" || equals_ignoring_case(address, "all");
 }
 
-std::string endpoint_text(std::string_view address, std::uint16_t port) {
-  if (means_all(address)) return fmt::format("*:{}", port);
-  return address.contains(':') ? fmt::format("[{}]:{}", address, port) : fmt::format("{}:{}", address, port);
-}
-
-std::expected<LocalAddress, std::string> resolve(const ListenerOptions& options) {
-  const bool has_ipv6 = static_cast<bool>(Descriptor(socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0)));
-  const std::string host = !means_all(options.address) ? options.address : has_ipv6 ? "::" : "0.0.0.0";
-  const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_DGRAM};
-  addrinfo* found = nullptr;
-  if (const int error = getaddrinfo(host.c_str(), std::to_string(options.port).c_str(), &hints, &found)) {
-    return std::unexpected(gai_strerror(error));
-  }
-  LocalAddress local{.length = found->ai_addrlen};
-  std::memcpy(&local.storage, found->ai_addr, found->ai_addrlen);
-  freeaddrinfo(found);
-  return local;
-}
-
-bool set_option(const Descriptor& socket, int level, int name, int value) {
-  return setsockopt(socket.get(), level, name, &value, sizeof value) == 0;
-}
-
 // Fills in the port of `local`, if the kernel chose it.
-std::expected<Descriptor, std::string> bind_socket(LocalAddress& local, bool shared, std::size_t receive_buffer) {
-  Descriptor socket(::socket(local.storage.ss_family, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+std::expected<Descriptor, std::string> bind_socket(SocketAddress& local, bool shared, std::size_t receive_buffer) {
+  Descriptor socket(::socket(local.family(), SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   const bool bound = socket && (!shared || set_option(socket, SOL_SOCKET, SO_REUSEPORT, 1)) &&
-                     (local.storage.ss_family != AF_INET6 || set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0)) &&
-                     bind(socket.get(), local.get(), local.length) == 0 &&
-                     getsockname(socket.get(), local.get(), &local.length) == 0;
+                     (local.family() != AF_INET6 || set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0)) &&
+                     bind(socket.get(), local.get(), local.size) == 0 &&
+                     getsockname(socket.get(), local.get(), &local.size) == 0;
   if (!bound) {
-    const std::string cause = std::system_category().message(errno);
-    return std::unexpected(errno == EADDRINUSE ? cause + "; stop what is there, or choose another --pinba-port"
+    const int error = errno;
+    const std::string cause = std::system_category().message(error);
+    return std::unexpected(error == EADDRINUSE ? cause + "; stop what is there, or choose another --pinba-port"
                                                : cause);
   }
   // The first needs CAP_NET_ADMIN; the second is silently capped at net.core.rmem_max.
@@ -82,26 +49,31 @@ std::size_t granted_buffer(const Descriptor& socket) {
 }  // namespace
 
 std::expected<SocketGroup, std::string> bind_sockets(const ListenerOptions& options, std::size_t count) {
-  const auto failure = [&](std::string_view cause) {
+  const bool is_all = means_all(options.address);
+  auto addresses = resolve(is_all ? "*" : options.address, options.port);
+  if (!addresses) {
     return std::unexpected(
-        fmt::format("cannot listen for packets on UDP {}: {}", endpoint_text(options.address, options.port), cause));
+        fmt::format("cannot listen for packets on UDP '{}': {}", options.address, addresses.error()));
+  }
+  SocketAddress& local = addresses->front();
+  const auto endpoint = [&] { return is_all ? fmt::format("*:{}", local.port()) : local.name(); };
+  const auto failure = [&](std::string_view cause) {
+    return std::unexpected(fmt::format("cannot listen for packets on UDP {}: {}", endpoint(), cause));
   };
-  auto local = resolve(options);
-  if (!local) return failure(local.error());
 
   // With SO_REUSEPORT a second daemon would silently take half of the traffic, so first see that the port is free.
   const bool shared = count > 1;
   if (shared) {
-    if (const auto probe = bind_socket(*local, false, options.receive_buffer); !probe) return failure(probe.error());
+    if (const auto probe = bind_socket(local, false, options.receive_buffer); !probe) return failure(probe.error());
   }
   SocketGroup group;
   while (group.sockets.size() < count) {
-    auto socket = bind_socket(*local, shared, options.receive_buffer);
+    auto socket = bind_socket(local, shared, options.receive_buffer);
     if (!socket) return failure(socket.error());
     group.sockets.push_back(std::move(*socket));
   }
-  group.port = local->port();
-  group.endpoint = endpoint_text(options.address, group.port);
+  group.port = local.port();
+  group.endpoint = endpoint();
   group.receive_buffer = granted_buffer(group.sockets.front());
   return group;
 }

@@ -10,9 +10,9 @@
 #include <span>
 #include <string_view>
 
-#include "mysql/descriptor.h"
 #include "mysql/shared_state.h"
 #include "mysql/transport.h"
+#include "pinbad/base/descriptor.h"
 
 struct ssl_st;
 

@@ -22,6 +22,7 @@
 
 #include "mysql/client.h"
 #include "mysql/worker_pool.h"
+#include "pinbad/base/socket.h"
 
 namespace pinbad::mysql {
 namespace {
@@ -117,11 +118,11 @@ class AsioLoop final : public EventLoop {
     if (closing_) return;
     std::vector<Accepted> arrivals;
     int error = 0;
-    while (error == 0 && arrivals.size() < kAcceptsPerTurn) {
+    for (std::size_t turn = 0; error == 0 && turn < kAcceptsPerTurn; ++turn) {
       auto accepted = accept_client(door.watch.native_handle());
       if (accepted) {
         arrivals.push_back(std::move(*accepted));
-      } else if (accepted.error() != ECONNABORTED) {
+      } else if (!is_failed_arrival(accepted.error())) {
         error = accepted.error();
       }
     }

@@ -1,24 +1,18 @@
 #include "mysql/listeners.h"
 
-#include <arpa/inet.h>
-#include <netdb.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
-#include <cstring>
-#include <memory>
 #include <system_error>
 #include <utility>
 
 #include <fmt/format.h>
 
+#include "pinbad/base/socket.h"
 #include "pinbad/base/text.h"
 
 namespace pinbad::mysql {
@@ -27,112 +21,26 @@ namespace {
 constexpr int kSocketFlags = SOCK_NONBLOCK | SOCK_CLOEXEC;
 constexpr std::size_t kFilesForOtherUses = 128;
 
-union Address {
-  sockaddr_storage storage;
-  sockaddr any;
-  sockaddr_in v4;
-  sockaddr_in6 v6;
-  sockaddr_un local;
-
-  [[nodiscard]] bool is_v6() const { return any.sa_family == AF_INET6; }
-  [[nodiscard]] std::uint16_t port() const { return ntohs(is_v6() ? v6.sin6_port : v4.sin_port); }
-  [[nodiscard]] socklen_t ip_size() const { return is_v6() ? sizeof v6 : sizeof v4; }
-
-  // An IPv4 address is spelled as one even when it came through an IPv6 socket.
-  [[nodiscard]] std::string host() const {
-    std::array<char, INET6_ADDRSTRLEN> text{};
-    if (!is_v6()) return inet_ntop(AF_INET, &v4.sin_addr, text.data(), text.size());
-    if (IN6_IS_ADDR_V4MAPPED(&v6.sin6_addr))
-      return inet_ntop(AF_INET, &v6.sin6_addr.s6_addr[12], text.data(), text.size());
-    return inet_ntop(AF_INET6, &v6.sin6_addr, text.data(), text.size());
-  }
-
-  [[nodiscard]] std::string name() const {
-    return is_v6() ? fmt::format("[{}]:{}", host(), port()) : fmt::format("{}:{}", host(), port());
-  }
-};
-
-bool is_loopback(std::string_view host) { return host.starts_with("127.") || host == "::1"; }
-
 std::string describe_errno(int error) { return std::generic_category().message(error); }
 
-void set_option(const Descriptor& socket, int level, int name, int value) {
-  setsockopt(socket.get(), level, name, &value, sizeof value);
-}
-
-std::expected<std::vector<Address>, std::string> resolve(std::string_view name) {
-  if (name.starts_with('[') && name.ends_with(']')) name = name.substr(1, name.size() - 2);
-  const std::string host(name != "*"                                                   ? name
-                         : Descriptor(socket(AF_INET6, SOCK_STREAM | kSocketFlags, 0)) ? "::"
-                                                                                       : "0.0.0.0");
-  const addrinfo hints{.ai_socktype = SOCK_STREAM};
-  addrinfo* first = nullptr;
-  if (const int error = getaddrinfo(host.c_str(), nullptr, &hints, &first); error != 0) {
-    return std::unexpected(fmt::format("bind-address '{}' is not an address: {}", host, gai_strerror(error)));
-  }
-  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(first, freeaddrinfo);
-  std::vector<Address> addresses;
-  for (const addrinfo* entry = first; entry != nullptr; entry = entry->ai_next) {
-    Address address{};
-    std::memcpy(&address, entry->ai_addr, entry->ai_addrlen);
-    const auto same = [&](const Address& other) { return other.host() == address.host(); };
-    if (std::ranges::none_of(addresses, same)) addresses.push_back(address);
-  }
-  return addresses;
-}
-
-std::expected<Listener, int> listen_tcp(Address address, bool v6_only) {
-  Descriptor socket(::socket(address.any.sa_family, SOCK_STREAM | kSocketFlags, 0));
-  if (!socket) return std::unexpected(errno);
-  set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
-  if (address.is_v6()) set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, v6_only ? 1 : 0);
-  // Accepted sockets inherit these two.
-  set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
-  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
-  socklen_t size = address.ip_size();
-  if (bind(socket.get(), &address.any, size) != 0 || listen(socket.get(), SOMAXCONN) != 0 ||
-      getsockname(socket.get(), &address.any, &size) != 0) {
-    return std::unexpected(errno);
-  }
-  return Listener{std::move(socket), address.name(), address.port()};
-}
-
-std::string explain_tcp_failure(const Address& address, int error) {
-  const std::string_view fix = error == EADDRINUSE      ? "; stop what listens there, or choose another --port"
-                               : error == EADDRNOTAVAIL ? "; --bind-address must be an address of this machine"
-                               : error == EACCES        ? "; choose a --port from 1024 up"
-                                                        : "";
-  return fmt::format("cannot listen for SQL on {}: {}{}", address.name(), describe_errno(error), fix);
+// One that does not resolve is left for listen_tcp() to report.
+bool is_exposed(std::string_view name) {
+  const auto addresses = resolve(trim(name), 0);
+  return addresses && !std::ranges::all_of(*addresses, &SocketAddress::is_loopback);
 }
 
 std::expected<std::vector<Listener>, std::string> open_tcp_listeners(const ServerOptions& options, bool loopback_only) {
-  std::vector<Listener> listeners;
-  const std::vector<std::string_view> names = split(trim(options.bind_address), ',');
-  for (const std::string_view name : names) {
-    auto addresses = resolve(trim(name));
-    if (!addresses) return std::unexpected(addresses.error());
-    const std::size_t listeners_before = listeners.size();
-    std::string failure;
-    for (Address& address : *addresses) {
-      if (loopback_only && !is_loopback(address.host())) {
-        return std::unexpected(
-            fmt::format("bind-address '{}' can be reached from other machines, so it needs an account with a "
-                        "password: set MYSQL_ROOT_PASSWORD, or define one in the config file",
-                        trim(name)));
-      }
-      (address.is_v6() ? address.v6.sin6_port : address.v4.sin_port) =
-          htons(listeners.empty() ? options.port : listeners.front().port);
-      auto listener = listen_tcp(address, /*v6_only=*/names.size() > 1 && trim(name) != "*");
-      if (listener) {
-        listeners.push_back(std::move(*listener));
-        continue;
-      }
-      failure = explain_tcp_failure(address, listener.error());
-      // A name such as localhost may stand for an IPv6 address on a machine that has IPv6 off.
-      if (listener.error() != EADDRNOTAVAIL && listener.error() != EAFNOSUPPORT) return std::unexpected(failure);
-    }
-    if (listeners.size() == listeners_before) return std::unexpected(failure);
+  for (const std::string_view name : split(options.bind_address, ',')) {
+    if (!loopback_only || !is_exposed(name)) continue;
+    return std::unexpected(
+        fmt::format("bind-address '{}' can be reached from other machines, so it needs an account with a "
+                    "password: set MYSQL_ROOT_PASSWORD, or define one in the config file",
+                    trim(name)));
   }
+  auto opened = listen_tcp(options.bind_address, options.port, {"SQL", "--bind-address", "--port"});
+  if (!opened) return std::unexpected(opened.error());
+  std::vector<Listener> listeners;
+  for (auto& [socket, address] : *opened) listeners.push_back({std::move(socket), address.name(), address.port()});
   return listeners;
 }
 
@@ -140,17 +48,17 @@ std::expected<Listener, std::string> open_unix_listener(const std::string& path)
   const auto refuse = [&](std::string_view cause) {
     return std::unexpected(fmt::format("cannot listen for SQL on the socket '{}': {}", path, cause));
   };
-  Address address{};
-  address.local.sun_family = AF_UNIX;
-  if (path.size() >= sizeof address.local.sun_path) {
-    return refuse(fmt::format("the path is longer than {} bytes", sizeof address.local.sun_path - 1));
+  sockaddr_un local{.sun_family = AF_UNIX};
+  const auto* address = reinterpret_cast<const sockaddr*>(&local);
+  if (path.size() >= sizeof local.sun_path) {
+    return refuse(fmt::format("the path is longer than {} bytes", sizeof local.sun_path - 1));
   }
-  path.copy(address.local.sun_path, path.size());
+  path.copy(local.sun_path, path.size());
 
   if (struct stat status{}; lstat(path.c_str(), &status) == 0) {
     if (!S_ISSOCK(status.st_mode)) return refuse("a file that is not a socket has that name");
     const Descriptor probe(socket(AF_UNIX, SOCK_STREAM | kSocketFlags, 0));
-    if (connect(probe.get(), &address.any, sizeof address.local) == 0 || errno == EAGAIN) {
+    if (connect(probe.get(), address, sizeof local) == 0 || errno == EAGAIN) {
       return refuse("it is in use; stop what listens there, or choose another --socket");
     }
     if (errno != ECONNREFUSED || unlink(path.c_str()) != 0) return refuse(describe_errno(errno));
@@ -158,7 +66,7 @@ std::expected<Listener, std::string> open_unix_listener(const std::string& path)
 
   // Open to all, as mysqld's is: accounts decide who gets in.
   Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | kSocketFlags, 0));
-  if (!socket || bind(socket.get(), &address.any, sizeof address.local) != 0 || chmod(path.c_str(), 0666) != 0 ||
+  if (!socket || bind(socket.get(), address, sizeof local) != 0 || chmod(path.c_str(), 0666) != 0 ||
       listen(socket.get(), SOMAXCONN) != 0) {
     return refuse(describe_errno(errno));
   }
@@ -188,18 +96,13 @@ std::expected<std::vector<Listener>, std::string> open_listeners(const ServerOpt
 }
 
 std::expected<Accepted, int> accept_client(int listener) {
-  Address address{};
-  socklen_t size = sizeof address;
-  Descriptor socket(accept4(listener, &address.any, &size, kSocketFlags));
+  SocketAddress address;
+  Descriptor socket(accept4(listener, address.get(), &address.size, kSocketFlags));
   if (!socket) return std::unexpected(errno);
-  Peer peer;
-  if (address.any.sa_family == AF_UNIX) {
-    peer = unix_peer(socket);
-  } else {
-    peer.address = address.host();
-    peer.port = address.port();
-    peer.origin = is_loopback(peer.address) ? Origin::local : Origin::remote;
-  }
+  Peer peer = address.family() == AF_UNIX ? unix_peer(socket)
+                                          : Peer{.address = address.host(),
+                                                 .port = address.port(),
+                                                 .origin = address.is_loopback() ? Origin::local : Origin::remote};
   return Accepted{std::move(socket), std::move(peer)};
 }
 

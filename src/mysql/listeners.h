@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "mysql/descriptor.h"
 #include "mysql/login.h"
+#include "pinbad/base/descriptor.h"
 #include "pinbad/mysql/server.h"
 
 namespace pinbad::mysql {

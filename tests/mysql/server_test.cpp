@@ -9,9 +9,9 @@
 
 #include <catch2/catch.hpp>
 
-#include "mysql/descriptor.h"
 #include "mysql/fixture.h"
 #include "mysql/worker_pool.h"
+#include "pinbad/base/descriptor.h"
 
 namespace pinbad::mysql::test {
 namespace {
