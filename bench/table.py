@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import resource
 import shlex
 import statistics
 import sys
@@ -10,8 +11,10 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+
+import pymysql
 
 import measure
 from measure import QUERIES, Connection, Json, Load, Server, fetch
@@ -101,7 +104,7 @@ def quiet() -> Figures:
 
 MEASUREMENTS: list[Callable[[], Figures]] = [
     lambda: cost("plain"), lambda: cost("timers"), lambda: cost("wide"), lambda: cost("churn"),
-    lambda: capacity("plain", 0), lambda: capacity("timers", 100_000), many_rows, quiet,
+    lambda: capacity("plain", 0), lambda: capacity("timers", 110_000), many_rows, quiet,
 ]
 
 TABLE = """\
@@ -160,7 +163,7 @@ def flood() -> None:
 
 
 def overload() -> None:
-    """`churn` flat out, at a daemon with so many reports that it can count only part of it."""
+    """`churn` flat out, at a daemon with so many reports that it can count only part of it; then a stop amid that."""
     requests = 1_500_000
     with pinbad("--pinba-pool-memory=64M") as rig:
         for number in range(20):
@@ -176,16 +179,72 @@ def overload() -> None:
               f"{ {name: count for name, count in counts.items() if count} }; in the reports {counted}")
         print(f"queries meanwhile: {statistics.median(waits):.0f} ms at the median, and {max(waits):.0f} ms at most")
 
+        def stop_once_overloaded() -> None:
+            if rig.server.process.poll() is None and rig.status()["datagrams_dropped_overload"] > dropped:
+                start = time.monotonic()
+                rig.server.process.terminate()
+                print(f"SIGTERM amid the same: exit {rig.server.process.wait()} in {time.monotonic() - start:.1f} s")
+
+        dropped = rig.status()["datagrams_dropped_overload"]
+        rig.polling(lambda: rig.load("churn", 0).send(requests), stop_once_overloaded)
+
+
+def first_read() -> None:
+    """The 18 base reports start from a pool that is full to its last block, while traffic and a poller go on."""
+    rate = 50_000
+    with measure.running(f"{PINBAD} --pinba-pool-memory=400M") as (server, db, udp_port), server.connect() as other:
+        rig = Rig(server, db, udp_port)
+        rig.load("timers", 100_000).send(1_000_000)
+        before = rig.status()["requests"]
+        waits: list[float] = []
+        with ThreadPoolExecutor(2) as background:
+            sending = background.submit(rig.load("timers", rate).send, 10 * rate)
+            while rig.status()["requests"] == before:
+                time.sleep(0.1)
+            reading = background.submit(measure.timed_ms, other, " UNION ALL ".join(
+                f"SELECT SUM(req_count) FROM {table}" for table in measure.BASE_REPORTS))
+            while not reading.done():
+                waits.append(measure.timed_ms(db, QUERIES["top5"]))
+                time.sleep(0.02)
+            sending.result()
+        time.sleep(0.2)  # Until the last of them are read.
+        print(f"the first read took {reading.result():.0f} ms; other queries meanwhile {max(waits):.0f} ms at most; "
+              f"{before + 10 * rate - rig.status()['requests']} of {10 * rate} requests lost")
+
+
+def crowd() -> None:
+    """Nearly max_connections clients, first idle, and then each with an endless result that it does not read."""
+    count = 1900
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    with pinbad() as rig, ExitStack() as stack:
+        def show(what: str) -> None:
+            while rig.cpu_percent(lambda: time.sleep(1)) > 30:
+                pass
+            grown = (rig.server.usage().rss_mb - before) * 1024 / count
+            [(_, charged)] = fetch(rig.db, "SHOW STATUS LIKE 'Query_memory_used'")
+            print(f"{count} {what}: {grown:.0f} KiB each, {int(charged) / 1024 / count:.0f} of it in query_memory; "
+                  f"another client's query takes {measure.timed_ms(rig.db, QUERIES['top5']):.1f} ms")
+
+        before = rig.server.usage().rss_mb
+        clients = [stack.enter_context(rig.server.connect()) for _ in range(count)]
+        show("idle connections")
+        for client in clients:
+            client.cursor(pymysql.cursors.SSCursor).execute("SELECT REPEAT(a.hostname, 100) FROM request a, timer b, timer c")
+        show("stalled readers")
+        rig.server.close()
+
 
 def main() -> None:
+    others = {"flood": flood, "overload": overload, "first-read": first_read, "crowd": crowd}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", nargs="?", default="table", choices=["table", "flood", "overload"])
+    parser.add_argument("what", nargs="?", default="table", choices=["table", *others])
     parser.add_argument("--rounds", type=int, default=3, help="the table gives the median of these (%(default)s)")
     arguments = parser.parse_args()
     if arguments.what == "table":
         table(arguments.rounds)
     else:
-        {"flood": flood, "overload": overload}[arguments.what]()
+        others[arguments.what]()
 
 
 if __name__ == "__main__":

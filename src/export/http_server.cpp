@@ -90,7 +90,7 @@ class BeastServer final : public HttpServer {
   ~BeastServer() override { stop(); }  // NOLINT(bugprone-exception-escape): cancelling a timer cannot fail.
 
   std::expected<void, std::string> bind() {
-    auto opened = listen_tcp(options_.address, options_.port, {"HTTP", "--http-address", "--http-port"});
+    auto opened = listen_tcp(options_.address, options_.port, {"HTTP", "http_address", "http_port"});
     if (!opened) return std::unexpected(opened.error());
     for (auto& [socket, address] : *opened) {
       const tcp protocol = address.family() == AF_INET6 ? tcp::v6() : tcp::v4();

@@ -19,7 +19,7 @@ struct Traffic : Stack {
                    .schema = i % 3 == 0 ? "" : "https",
                    .status = i % 7 == 0 ? 500U : 200U}
                .datagram());
-      clock.advance(std::chrono::milliseconds(10));
+      clock.advance(std::chrono::milliseconds(140));
     }
   }
 };
@@ -28,6 +28,8 @@ struct Traffic : Stack {
 
 TEST_CASE_METHOD(Traffic, "grouping a table gives what grouping a copy of its rows does") {
   query("SET time_zone = '+05:30'");
+  query("CREATE TABLE retyped (id text, hostname text) ENGINE=PINBA COMMENT='request'");
+  REQUIRE(query("SELECT COUNT(*) > 5000 FROM timeline_by_script_name") == Rows{"1"});  // Enough for a memo.
   for (const auto& [table, statement] : std::vector<std::pair<std::string, std::string_view>>{
            {"request", "SELECT hostname, COUNT(*), AVG(req_time), MAX(req_time), MIN(script_name) FROM {} GROUP BY 1"},
            {"request", "SELECT `schema`, status, COUNT(`schema`), id, COUNT(DISTINCT hostname) FROM {} GROUP BY 1, 2"},
@@ -41,6 +43,8 @@ TEST_CASE_METHOD(Traffic, "grouping a table gives what grouping a copy of its ro
             "UNION SELECT 200.0e0) u"},
            {"requests",
             "SELECT hostname, MIN(time), COUNT(*) FROM {} WHERE time > NOW() - INTERVAL 20 SECOND GROUP BY 1"},
+           {"retyped", "SELECT hostname, COUNT(*) FROM {} GROUP BY 1"},
+           {"retyped", "SELECT id, COUNT(*) FROM {} GROUP BY 1"},
            {"timeline_by_script_name", "SELECT script_name, SUM(req_count) FROM {} GROUP BY 1"},
        }) {
     CAPTURE(statement);

@@ -1,10 +1,13 @@
 """The program itself: flags, files, signals, systemd's protocol and the commands."""
 
 import os
+import pty
 import re
 import signal
 import socket
 import subprocess
+import tempfile
+import termios
 
 import pymysql
 import pytest
@@ -211,6 +214,35 @@ def test_health_tells_a_running_daemon_from_none(start_daemon):
     assert f"cannot connect to {HOST}:{daemon.port}" in refusal("health", f"--port={daemon.port}")
 
 
+def test_health_reaches_a_daemon_that_has_only_a_socket(start_daemon, cleanup):
+    path = f"{cleanup.enter_context(tempfile.TemporaryDirectory())}/sock"
+    start_daemon(f"--socket={path}")
+    assert pinbad("health", "--bind-address=", f"--socket={path}").returncode == 0
+    assert "No such file" in refusal("health", "--bind-address=", f"--socket={path}.other")
+
+
+def test_a_password_typed_at_a_terminal_is_not_echoed(cleanup):
+    ours, theirs = pty.openpty()
+    cleanup.callback(os.close, ours)
+    cleanup.callback(os.close, theirs)
+    with subprocess.Popen([BINARY, "hash-password"], stdin=theirs, stdout=subprocess.PIPE,
+                          stderr=subprocess.PIPE) as process:
+        assert process.stderr.read(len("Password: ")) == b"Password: "
+        os.write(ours, b"secret\n")
+        assert process.stdout.read().decode() == pinbad("hash-password", stdin="secret").stdout
+    assert process.returncode == 0
+    assert os.read(ours, 100) == b"\r\n"
+    assert termios.tcgetattr(theirs)[3] & termios.ECHO
+
+
+def test_included_directories_are_read_in_order(start_daemon, tmp_path):
+    (tmp_path / "conf.d").mkdir()
+    for name, seconds in [("20-b.cnf", 20), ("10-a.cnf", 10), ("30-c.cnf.dpkg-old", 30)]:
+        (tmp_path / "conf.d" / name).write_text(f"[pinbad]\npinba_stats_history = {seconds}\n")
+    (tmp_path / "my.cnf").write_text(f"!includedir {tmp_path}/conf.d\n")
+    assert start_daemon(f"--defaults-file={tmp_path}/my.cnf").value("SELECT @@pinba_stats_history") == 20
+
+
 def test_demo_fills_the_reports(daemon):
     result = pinbad("demo", "--to", f"{HOST}:{daemon.udp_port}", "--rate", 100, "--seconds", 1)
     assert result.stdout.endswith("Sent 100 requests.\n")
@@ -221,6 +253,14 @@ def test_demo_fills_the_reports(daemon):
 
 def test_demo_says_when_nothing_listens():
     assert "nothing listens" in pinbad("demo", f"--to={HOST}:{free_port()}", "--seconds=0.1").stderr
+
+
+def test_one_host_name_serves_packets_sql_and_http_alike(start_daemon):
+    http = free_port()
+    daemon = start_daemon("--pinba-address=localhost", f"--bind-address=localhost,[{HOST}]", f"--http-port={http}")
+    daemon.send([Request()])
+    assert daemon.status()["Pinba_udp_endpoint"] == f"{HOST}:{daemon.udp_port}"
+    assert pinbad("health", f"--port={daemon.port}", f"--http-port={http}", f"--bind-address=[{HOST}]").returncode == 0
 
 
 def test_a_misspelt_command_does_not_start_the_daemon():

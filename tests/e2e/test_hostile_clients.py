@@ -7,8 +7,10 @@ import select
 import socket
 import struct
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pymysql
 import pytest
 
 from harness import BINARY, HOST, wait_for, wait_until
@@ -135,6 +137,19 @@ def test_failed_logins_are_slowed_for_that_user_alone(start):
     assert time.monotonic() - began >= 0.75
     assert_unharmed(daemon)
     assert daemon.counter("Connection_control_delay_generated") == 2
+
+
+def test_guesses_beyond_those_that_wait_are_refused_at_once(start):
+    daemon = start("--account=grafana:read-only:password:peek")
+
+    def guess(_):
+        with pytest.raises(pymysql.OperationalError) as failure:
+            daemon.connect(user="grafana", password="guess")
+        return failure.value.args[1]
+
+    with ThreadPoolExecutor(60) as threads:
+        wait_until(lambda: any("too many failed logins" in message for message in list(threads.map(guess, range(60)))))
+    assert_unharmed(daemon)
 
 
 def wait_until_stalled(daemon):

@@ -202,6 +202,16 @@ TEST_CASE("bad long data is dropped, and reported by the next execution") {
   CHECK(error_number(in.visitor.command(Command::execute, request)) == 0);
 }
 
+TEST_CASE("the long data of many statements stays within connection_memory") {
+  LoggedIn in({.max_allowed_packet = 40'000, .connection_memory = 80'000});
+  for (std::uint32_t id = 1; id <= 4; ++id) {
+    in.visitor.command(Command::prepare, "SELECT LENGTH(?)");
+    in.visitor.command(Command::send_long_data, integer<4>(id) + integer<2>(0) + std::string(30'000, 'x'));
+  }
+  CHECK(error_number(in.visitor.command(Command::execute, execution(4, "\0\x01\xFD\0"sv))) == 1037);
+  CHECK(error_number(in.visitor.command(Command::execute, execution(1, "\0\x01\xFD\0"sv))) == 0);
+}
+
 TEST_CASE_METHOD(LoggedIn, "a packet out of sequence ends the connection") {
   CHECK(error_number(visitor.send(1, "\x0E")) == 1156);
   CHECK_FALSE(visitor.connection.open());

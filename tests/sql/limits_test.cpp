@@ -181,6 +181,17 @@ TEST_CASE("the variables of all sessions share a quarter of query_memory") {
   CHECK(server.run("SET @a = SPACE(200000)").empty());
 }
 
+TEST_CASE("an error has the SQLSTATE that drivers choose their exception by") {
+  const auto [number, state] = GENERATE(table<int, std::string_view>({{1040, "08004"},
+                                                                      {1052, "23000"},
+                                                                      {1060, "42S21"},
+                                                                      {1222, "21000"},
+                                                                      {1292, "22007"},
+                                                                      {1365, "22012"},
+                                                                      {1690, "22003"}}));
+  CHECK(sql_state(static_cast<ErrorCode>(number)) == state);
+}
+
 TEST_CASE("warnings are all counted, and the first are kept") {
   Server server;
   TextSink sink;

@@ -68,10 +68,18 @@ std::vector<std::string> names_in_reach(const ast::Expr& expr, const Scope* scop
   return names;
 }
 
-bool same_item(const Named& a, const Named& b) {
-  if (a.expr != nullptr && b.expr != nullptr) return a.expr->text == b.expr->text;
-  const ast::Expr* written = a.expr != nullptr ? a.expr : b.expr;
-  return written != nullptr ? written->kind == Kind::column : a.source == b.source;
+bool is_bare_column(const Named& item) { return item.expr == nullptr || item.expr->kind == Kind::column; }
+
+// Requires two bare columns.
+bool same_column(const Named& a, const Named& b) {
+  const auto column = [](const Named& item) -> std::string_view {
+    return item.expr != nullptr ? item.expr->name : item.name;
+  };
+  const auto table = [](const Named& item) -> std::string_view {
+    if (item.expr == nullptr) return item.source->alias;
+    return item.expr->qualifiers.empty() ? std::string_view() : item.expr->qualifiers.back();
+  };
+  return same_name(column(a), column(b)) && (table(a).empty() || table(b).empty() || table(a) == table(b));
 }
 
 }  // namespace
@@ -126,14 +134,11 @@ Expr* Binder::find_in_scope(const ast::Expr& expr, Scope& scope) {
 const Named* Binder::find_item(const ast::Expr& expr, const Scope& scope) {
   if (expr.kind != Kind::column || !expr.qualifiers.empty()) return nullptr;
   const Named* found = nullptr;
-  const auto is_plain = [&](const Named& named) {
-    return named.expr == nullptr || (named.expr->kind == Kind::column && same_name(named.expr->name, named.name));
-  };
   for (const Named& named : scope.items) {
     if (!same_name(named.name, expr.name)) continue;
-    if (found != nullptr && is_plain(*found) && is_plain(named) && !same_item(*found, named))
+    if (found != nullptr && is_bare_column(*found) && is_bare_column(named) && !same_column(*found, named))
       throw ambiguous(expr, scope);
-    if (found == nullptr || (is_plain(*found) && !is_plain(named))) found = &named;
+    if (found == nullptr || (is_bare_column(*found) && !is_bare_column(named))) found = &named;
   }
   return found;
 }
