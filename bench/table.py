@@ -5,7 +5,9 @@ from __future__ import annotations
 import argparse
 import resource
 import shlex
+import socket
 import statistics
+import struct
 import sys
 import time
 from collections import defaultdict
@@ -13,8 +15,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-
-import pymysql
 
 import measure
 from measure import QUERIES, Connection, Json, Load, Server, fetch
@@ -212,6 +212,22 @@ def first_read() -> None:
               f"{before + 10 * rate - rig.status()['requests']} of {10 * rate} requests lost")
 
 
+def send_packet(client: socket.socket, sequence: int, payload: bytes) -> None:
+    client.sendall(struct.pack("<I", len(payload) | sequence << 24) + payload)
+
+
+def bare_client(port: int) -> socket.socket:
+    """Logged in as root. A driver would not do, since it insists on reading a result to its end."""
+    protocol_41, with_database, secure_connection = 1 << 9, 1 << 3, 1 << 15
+    client = socket.create_connection(("127.0.0.1", port), timeout=20)
+    client.recv(1024)
+    send_packet(client, 1, struct.pack("<IIB23x", protocol_41 | with_database | secure_connection, 1 << 24, 45)
+                + b"root\0\0pinba\0")
+    if client.recv(1024)[4] != 0:
+        raise measure.BenchError("the login was refused")
+    return client
+
+
 def crowd() -> None:
     """Nearly max_connections clients, first idle, and then each with an endless result that it does not read."""
     count = 1900
@@ -227,12 +243,11 @@ def crowd() -> None:
                   f"another client's query takes {measure.timed_ms(rig.db, QUERIES['top5']):.1f} ms")
 
         before = rig.server.usage().rss_mb
-        clients = [stack.enter_context(rig.server.connect()) for _ in range(count)]
+        clients = [stack.enter_context(bare_client(rig.server.sql_port)) for _ in range(count)]
         show("idle connections")
         for client in clients:
-            client.cursor(pymysql.cursors.SSCursor).execute("SELECT REPEAT(a.hostname, 100) FROM request a, timer b, timer c")
+            send_packet(client, 0, b"\x03SELECT REPEAT(a.hostname, 100) FROM request a, timer b, timer c")
         show("stalled readers")
-        rig.server.close()
 
 
 def main() -> None:

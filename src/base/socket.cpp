@@ -35,9 +35,10 @@ std::expected<TcpListener, int> listen_at(SocketAddress address, bool v6_only) {
   if (!socket) return std::unexpected(errno);
   set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
   if (address.family() == AF_INET6) set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, v6_only ? 1 : 0);
-  // Accepted sockets inherit these two.
+  // Accepted sockets inherit these. Without the last, each client that stops reading ties up 4 MiB in the kernel.
   set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
   set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+  set_option(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, 512 << 10);
   if (bind(socket.get(), address.get(), address.size) != 0 || listen(socket.get(), SOMAXCONN) != 0 ||
       getsockname(socket.get(), address.get(), &address.size) != 0) {
     return std::unexpected(errno);

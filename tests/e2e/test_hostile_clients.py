@@ -164,10 +164,17 @@ def wait_until_stalled(daemon):
     wait_until(growth, lambda grown: grown < 30_000 and last[-1] > 500_000)
 
 
+def queued_in_kernel(daemon):
+    """The bytes that wait to be sent, for each of the daemon's SQL sockets."""
+    sockets = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:]]
+    return [int(each[4].split(":")[0], 16) for each in sockets if each[1].endswith(f":{daemon.port:04X}")]
+
+
 def test_a_client_that_stops_reading_is_dropped(start, connect):
     daemon = start("--net-write-timeout=2")
     connect(daemon).log_in().write(QUERY + ENDLESS_RESULT.encode())
     wait_until_stalled(daemon)
+    assert max(queued_in_kernel(daemon)) < MIB
     assert_unharmed(daemon)
     wait_for(lambda: daemon.counter("Connection_timeouts"), 1)
     wait_for(lambda: running(daemon, ENDLESS_RESULT), [])
