@@ -13,8 +13,8 @@ using Kind = ReportColumn::Kind;
 std::optional<report::Wanted::Top> top_for(const ReportLayout& layout, const sql::TableRead& read) {
   if (!read.top || read.top->column >= layout.columns.size()) return std::nullopt;
   const ReportColumn& column = layout.columns[read.top->column];
-  const bool follows_sum = column.kind == Kind::sum || column.kind == Kind::per_second || column.kind == Kind::percent;
-  if (!follows_sum || column.column.type != read.table->info().columns[read.top->column].type) return std::nullopt;
+  if (!column.follows_sum() || column.column.type != read.table->info().columns[read.top->column].type)
+    return std::nullopt;
   return {{column.index, read.top->descending, read.top->count}};
 }
 

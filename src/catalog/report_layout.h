@@ -41,6 +41,9 @@ struct ReportColumn {
   std::size_t index = 0;
   double unit = kWhole;
   double percent = 0;
+
+  // Whether it is one of the sums, times a number that is the same for all rows of a window.
+  [[nodiscard]] bool follows_sum() const { return kind >= Kind::sum && kind <= Kind::percent; }
 };
 
 // A report, and the table that shows it.

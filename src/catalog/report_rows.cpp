@@ -31,7 +31,7 @@ class WindowPosition {
   void start(const Bounds& /*time*/) { next_ = 0; }
   bool next() { return next_++ < row_count_; }
 
-  [[nodiscard]] bool has_events() const { return row() < snapshot_.row_count(); }
+  [[nodiscard]] bool has_events() const { return has_events_; }
   [[nodiscard]] std::size_t row() const { return next_ - 1; }
   [[nodiscard]] double seconds() const { return seconds_; }
   [[nodiscard]] double sum(std::size_t index) const { return has_events() ? snapshot_.sum(row(), index) : 0; }
@@ -43,6 +43,7 @@ class WindowPosition {
   const report::Snapshot& snapshot_;
   report::HistogramReader histograms_;
   const std::size_t row_count_;
+  const bool has_events_ = snapshot_.row_count() > 0;
   const double seconds_;
   std::size_t next_ = 0;
 };
@@ -132,12 +133,20 @@ class ReportCursor final : public sql::Cursor {
 
   Value get(std::size_t index) override {
     const ReportColumn& column = layout_.columns[index];
-    if (column.kind == Kind::sum && position_.has_events()) return number(column, position_.sum(column.index));
-    return work_out(column);
+    return column.follows_sum() && position_.has_events() ? of_sum(column) : work_out(column);
   }
 
  private:
-  // Out of line, so that sorting by a plain sum pays for none of it.
+  // A total, a rate or a share.
+  [[gnu::always_inline]] Value of_sum(const ReportColumn& column) {
+    const double sum = position_.sum(column.index);
+    if (column.kind == Kind::sum) return number(column, sum);
+    if (column.kind == Kind::per_second) return Value::of_real(sum / (column.unit * position_.seconds()));
+    const double total = view_.snapshot->total(column.index);
+    return total == 0 ? Value() : Value::of_real(100 * sum / total);
+  }
+
+  // Out of line, so that the sums, which are most cells, pay for none of it.
   [[gnu::noinline]] Value work_out(const ReportColumn& column) {
     // As in SQL, where an aggregate of no rows is NULL, and their count is 0.
     const bool is_count = column.kind == Kind::sum && column.index == 0;
@@ -149,13 +158,9 @@ class ReportCursor final : public sql::Cursor {
         view_.format_index_value(position_.row(), text_);
         return Value::of_text(text_);
       case Kind::sum:
-        return number(column, position_.sum(column.index));
       case Kind::per_second:
-        return Value::of_real(position_.sum(column.index) / (column.unit * position_.seconds()));
-      case Kind::percent: {
-        const double total = view_.snapshot->total(column.index);
-        return total == 0 ? Value() : Value::of_real(100 * position_.sum(column.index) / total);
-      }
+      case Kind::percent:
+        return of_sum(column);
       case Kind::mean: {
         const double mean = position_.sum(column.index) / position_.sum(0);
         // SQL's AVG of integers has four decimals.

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <bit>
-#include <charconv>
 #include <chrono>
 #include <utility>
 
@@ -89,26 +88,26 @@ void ResultWriter::finish(const Completion& completion) {
   writer_.write(decimals_.empty() ? ok_message(completion) : eof_message(completion));
 }
 
-// Most cells are numbers. Those that follow each other are spelled side by side, and appended together.
+// Most cells are reals, and those that follow each other are quicker to spell together.
 void ResultWriter::append_text_row(std::span<const sql::Value> values, std::string& out) {
-  std::array<char, 512> numbers;  // NOLINT(*-member-init): filled as far as it is read.
-  char* end = numbers.data();
-  const auto flush = [&] { out.append(numbers.data(), std::exchange(end, numbers.data()) - numbers.data()); };
+  std::array<double, sql::kRealsAtOnceMax> reals;
+  std::size_t waiting = 0;
+  const auto flush = [&] {
+    if (waiting == 0) return;
+    std::array<char, sql::kRealsAtOnceMax * sql::kRealTextRoom> text;
+    out.append(text.data(), sql::put_reals({reals.data(), std::exchange(waiting, 0)}, text.data()) - text.data());
+  };
   for (std::size_t i = 0; i < values.size(); ++i) {
-    if (end + 1 + sql::kRealTextRoom > std::to_address(numbers.end())) flush();
-    const sql::Value& value = values[i];
-    char* const length = end;
-    if (value.is_null()) {
-      *end++ = kNullCell;
-    } else if (value.type() == sql::Type::integer) {
-      end = std::to_chars(length + 1, std::to_address(numbers.end()), value.integer()).ptr;
-      *length = static_cast<char>(end - length - 1);
-    } else if (value.type() == sql::Type::real && decimals_[i] >= sql::kAnyDecimals) {
-      end = sql::put_real(value.real(), length + 1);
-      *length = static_cast<char>(end - length - 1);
+    if (values[i].type() == sql::Type::real && decimals_[i] >= sql::kAnyDecimals) {
+      reals[waiting++] = values[i].real();
+      if (waiting == reals.size()) flush();
+      continue;
+    }
+    flush();
+    if (values[i].is_null()) {
+      out += kNullCell;
     } else {
-      flush();
-      append_as_text(value, decimals_[i], out);
+      append_as_text(values[i], decimals_[i], out);
     }
   }
   flush();

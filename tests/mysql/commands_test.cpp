@@ -202,6 +202,16 @@ TEST_CASE("bad long data is dropped, and reported by the next execution") {
   CHECK(error_number(in.visitor.command(Command::execute, request)) == 0);
 }
 
+TEST_CASE_METHOD(LoggedIn, "a row of many reals keeps each in its place") {
+  std::string statement = "SELECT 1";
+  std::string want = counted("1");
+  for (int i = 1; i <= 40; ++i) {
+    statement += i == 20 ? ", NULL" : ", " + std::to_string(i) + ".5e0";
+    want += i == 20 ? "\xFB" : counted(std::to_string(i) + ".5");
+  }
+  CHECK(last_row(visitor.query(statement)) == want);
+}
+
 TEST_CASE("the long data of many statements stays within connection_memory") {
   LoggedIn in({.max_allowed_packet = 40'000, .connection_memory = 80'000});
   for (std::uint32_t id = 1; id <= 4; ++id) {

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <limits>
 #include <random>
+#include <utility>
 
 #include <catch2/catch.hpp>
 
@@ -12,7 +13,8 @@ namespace {
 
 std::string spelled(double number) {
   std::vector<char> room(kRealTextRoom);  // On the heap, where the sanitizer sees a write past it.
-  return {room.data(), put_real(number, room.data())};
+  const std::string text(&room[1], put_reals({&number, 1}, room.data()));
+  return std::cmp_equal(static_cast<unsigned char>(room[0]), text.size()) ? text : "wrong length";
 }
 
 TEST_CASE("a real has an exponent only where MySQL writes one") {
@@ -36,11 +38,17 @@ TEST_CASE("a real has an exponent only where MySQL writes one") {
 TEST_CASE("a real has the digits that std::to_chars gives it") {
   std::mt19937_64 random(Catch::rngSeed());
   std::vector<double> numbers;
-  for (int power = -49; power < 50; ++power) numbers.push_back(std::ldexp(1, power));
-  for (int i = 0; i < 20'000; ++i) {
+  const auto add_with_neighbours = [&](double number) {
+    numbers.insert(numbers.end(), {std::nextafter(number, 0), number, std::nextafter(number, 1e300)});
+  };
+  for (int power = -49; power < 50; ++power) add_with_neighbours(std::ldexp(1, power));
+  for (int power = -14; power < 15; ++power) add_with_neighbours(std::pow(10, power));
+  for (int i = 0; i < 10'000; ++i) {
     numbers.push_back(
         std::ldexp(1 + std::ldexp(static_cast<double>(random() >> 12U), -52), static_cast<int>(random() % 98) - 49));
     numbers.push_back(static_cast<double>(1 + (random() >> (15 + random() % 49))) / std::pow(10, random() % 15));
+    numbers.push_back(std::ldexp(static_cast<double>(1 + (random() >> (15 + random() % 49))),
+                                 -static_cast<int>(random() % 40)));  // Ties.
   }
   for (const double number : numbers) {
     std::array<char, kRealTextRoom> text{};

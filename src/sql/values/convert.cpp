@@ -21,7 +21,7 @@ void append_number(std::string& out, Number number, Format... format) {
 
 void append_shortest(double number, std::string& out) {
   std::array<char, kRealTextRoom> text;  // NOLINT(*-member-init): filled as far as it is read.
-  out.append(text.data(), put_real(number, text.data()) - text.data());
+  out.append(&text[1], put_reals({&number, 1}, text.data()) - &text[1]);
 }
 
 void append_fixed(double number, int decimals, std::string& out) {
