@@ -56,6 +56,8 @@ inline constexpr std::string_view kBuiltInDatabase = "pinba_built_in";
 [[nodiscard]] Content classic_timertag_content();
 [[nodiscard]] Content requests_content();
 [[nodiscard]] Content timers_content();
+
+// slow_table.cpp
 [[nodiscard]] Content slow_requests_content();
 
 // status_tables.cpp

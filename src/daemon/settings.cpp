@@ -64,7 +64,8 @@ std::vector<Setting> general_settings(Settings& s) {
 std::vector<Setting> ingest_settings(Settings& s) {
   return {
       {"pinba_address", text(s.listener.address, "ADDRESS", check_udp_address),
-       "Where packets are received: an address, a host name, or * for all of IPv4 and IPv6. SQL has its own, "
+       "Where packets are received: an address, a host name (its IPv4 address, if it has one), or * for all of IPv4 "
+       "and IPv6. SQL has its own, "
        "bind_address."},
       {"pinba_port", port(s.listener.port), "The UDP port. pinba2's default was 3002."},
       reloading({"pinba_allow", text(s.allow, "LIST", check_allow_list),

@@ -10,6 +10,7 @@
 #include "pinbad/base/heap.h"
 #include "pinbad/pool/pool.h"
 #include "report/budget.h"
+#include "report/fair_mutex.h"
 #include "report/replay.h"
 #include "report/report.h"
 #include "report/slow_requests.h"
@@ -28,20 +29,6 @@ constexpr Duration kReaderWaitMax = milliseconds(200);
 // A reader counts so few itself, to save two wake-ups. It may run at low priority, so it must not hold the lock for
 // long.
 constexpr std::uint64_t kReaderRequestsMax = 500;
-
-// A mutex that the thread which has just released it cannot take again ahead of one that waits.
-class FairMutex {
- public:
-  void lock() {
-    const std::lock_guard turn(turn_);
-    held_.lock();
-  }
-  void unlock() { held_.unlock(); }
-
- private:
-  std::mutex turn_;
-  std::mutex held_;
-};
 
 }  // namespace
 
