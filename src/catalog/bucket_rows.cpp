@@ -95,6 +95,7 @@ class BucketRows final : public sql::Rows {
     return std::max<std::uint64_t>(view_.snapshot->row_count(), 1) *
            view_.layout->spec.histograms.front().scale.buckets;
   }
+  [[nodiscard]] std::size_t cursor_bytes() const override { return view_.cursor_bytes; }
   [[nodiscard]] std::unique_ptr<sql::Cursor> cursor() const override { return std::make_unique<BucketCursor>(view_); }
 
  private:

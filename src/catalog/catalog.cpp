@@ -77,6 +77,7 @@ class PinbaCatalog final : public Catalog {
     for (const sql::TableRead& read : reads) makers.push_back(own(*read.table).content().plan(plan, read));
 
     plan.request.check_interrupt = [&context] { context.check_interrupt(); };
+    plan.request.charge = [&context](std::size_t bytes) { context.charge(bytes); };
     const report::Reading reading = sources_.builder.read(plan.request);
     if (reading.lag > std::chrono::milliseconds(100)) {
       context.warn(ErrorCode::general,

@@ -40,12 +40,15 @@ class Listing {
   [[nodiscard]] Content content(Plan plan) const {
     Content content = content_;
     content.plan = [readers = readers_, plan](ReadPlan& read_plan, const sql::TableRead&) -> RowsMaker {
-      return [&readers, items = plan(read_plan)](const report::Reading& reading) {
+      return [&readers, &read_plan, items = plan(read_plan)](const report::Reading& reading) {
         auto rows = std::make_unique<sql::MemoryRows>(readers.size());
         std::vector<std::string> storage(readers.size());
         std::vector<sql::Value> row(readers.size());
         for (const Item& item : items(reading)) {
-          for (std::size_t i = 0; i < row.size(); ++i) row[i] = readers[i](item, storage[i]);
+          for (std::size_t i = 0; i < row.size(); ++i) {
+            row[i] = readers[i](item, storage[i]);
+            read_plan.statement.charge(sizeof(sql::Value) + storage[i].size());
+          }
           rows->add(row);
         }
         return rows;

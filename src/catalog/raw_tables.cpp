@@ -112,7 +112,7 @@ class RawRows final : public sql::Rows {
   RawRows(const report::Reading& reading, RawLevel level, std::span<const RawColumn> columns)
       : snapshot_(reading.raw), level_(level), columns_(columns) {
     for (const report::SeenTag& tag : reading.tags) {
-      if (tag.of_timer) tag_ids_.emplace(tag.name, tag.id);
+      if (tag.of_timer && level == RawLevel::timer_tag) tag_ids_.emplace(tag.name, tag.id);
     }
   }
 

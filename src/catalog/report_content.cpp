@@ -41,6 +41,16 @@ report::Wanted wanted_for(const ReportLayout& layout, const sql::TableRead& read
   return wanted;
 }
 
+// To merge a row's histograms, a cursor keeps a count and a bin for each bucket up to the highest.
+std::size_t merging_bytes(const report::ReportSpec& spec) {
+  constexpr double kLongestMicros = 30 * 24 * 3600 * kSeconds;
+  std::size_t buckets = 0;
+  for (const report::HistogramSpec& histogram : spec.histograms) {
+    buckets = std::max<std::size_t>(buckets, histogram.scale.bucket_of(kLongestMicros));
+  }
+  return 2 * sizeof(std::uint64_t) * buckets;
+}
+
 // An answer that is not what it seems says so.
 void warn_of_gaps(const std::string& table, const ReportView& view, const report::ReportStats& stats,
                   sql::StatementContext& statement) {
@@ -76,8 +86,8 @@ Content report_content(ReportLayout layout, report::Builder& builder) {
     plan.request.reports.push_back({report, wanted_for(*layout, read)});
     plan.request.stats.push_back(report);
     return [=, &plan, &read](const report::Reading& reading) {
-      const ReportView view{layout, reading.reports[snapshot]};
-      plan.statement.charge(view.snapshot->bytes());
+      const bool merges = plan.request.reports[snapshot].wanted.histograms;
+      const ReportView view{layout, reading.reports[snapshot], merges ? merging_bytes(layout->spec) : 0};
       warn_of_gaps(read.table->info().name.table, view, reading.stats[stats], plan.statement);
       return layout->shows_buckets ? bucket_rows(view) : report_rows(view);
     };

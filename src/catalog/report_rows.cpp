@@ -212,6 +212,7 @@ class ReportRows final : public sql::Rows {
   [[nodiscard]] bool addresses_identify(std::size_t column) const override {
     return view_.layout->columns[column].kind == Kind::key;
   }
+  [[nodiscard]] std::size_t cursor_bytes() const override { return view_.cursor_bytes; }
   [[nodiscard]] std::unique_ptr<sql::Cursor> cursor() const override {
     return std::make_unique<ReportCursor<Position>>(view_);
   }

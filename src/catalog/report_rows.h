@@ -14,6 +14,7 @@ namespace pinbad::catalog {
 struct ReportView {
   std::shared_ptr<const ReportLayout> layout;
   std::shared_ptr<const report::Snapshot> snapshot;
+  std::size_t cursor_bytes = 0;
 
   // Replaces what `out` held.
   void format_index_value(std::size_t row, std::string& out) const;

@@ -58,7 +58,10 @@ Content slow_requests_content() {
   content.has_tags = true;
   content.plan = [](ReadPlan& plan, const sql::TableRead&) -> RowsMaker {
     plan.request.slow_requests = true;
-    return [](const report::Reading& reading) { return std::make_unique<SlowRows>(reading.slow_requests); };
+    return [&plan](const report::Reading& reading) {
+      plan.statement.charge(reading.slow_requests.size() * sizeof(SlowRequests::value_type));
+      return std::make_unique<SlowRows>(reading.slow_requests);
+    };
   };
   return content;
 }

@@ -84,6 +84,7 @@ class ConvertingRows final : public sql::Rows {
       : inner_(std::move(inner)), given_(given), declared_(declared) {}
 
   [[nodiscard]] std::uint64_t estimated_count() const override { return inner_->estimated_count(); }
+  [[nodiscard]] std::size_t cursor_bytes() const override { return inner_->cursor_bytes(); }
   [[nodiscard]] bool addresses_identify(std::size_t column) const override {
     return is_unchanged(given_, declared_, column) && inner_->addresses_identify(column);
   }

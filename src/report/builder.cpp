@@ -61,8 +61,11 @@ class Builder::State {
     std::unique_lock lock(mutex_);
     start_for_reader(request, lock);
     Reading reading{.lag = count_for_reader(lock)};
-    for (const auto& [report, wanted] : request.reports)
+    for (const auto& [report, wanted] : request.reports) {
+      if (request.check_interrupt && !reading.reports.empty()) request.check_interrupt();
       reading.reports.push_back(report->live->snapshot(wanted, horizon_.instant));
+      if (request.charge) request.charge(reading.reports.back()->bytes());
+    }
     for (const ReportRef& report : request.stats) {
       reading.stats.push_back(report->stage == Stage::current ? report->live->stats(horizon_.instant) : ReportStats{});
     }

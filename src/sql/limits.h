@@ -10,7 +10,7 @@ inline constexpr std::size_t kDepth = 256;
 inline constexpr std::size_t kDepthOfSelect = 8;  // What a subquery, derived table or view counts for.
 
 inline constexpr std::size_t kJoinTables = 61;         // Sets of tables are bits of one word.
-inline constexpr std::size_t kStatementTables = 1024;  // Each may cost the catalog a copy of a report.
+inline constexpr std::size_t kStatementTables = 1024;  // Mentions of tables.
 inline constexpr std::size_t kColumns = 4096;          // Of a table or a result.
 inline constexpr std::size_t kNameCharacters = 64;     // Of a database, table, column, key or variable.
 inline constexpr std::size_t kAliasBytes = 255;

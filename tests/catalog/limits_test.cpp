@@ -44,6 +44,29 @@ TEST_CASE("a report that has given up slices says how much it covers") {
   CHECK(stack.query("SELECT ROUND(SUM(req_per_sec)) FROM report_by_script_name") == Rows{"90"});
 }
 
+TEST_CASE_METHOD(Stack, "a statement copies a table once, and each copy counts in query_memory") {
+  for (int i = 0; i < 2000; ++i) send(Request{.script = fmt::format("{:0>100}", i)}.datagram());
+  builder.catch_up();
+  sql::Engine small(*catalog, clock, {.query_memory = 2 << 20});
+  sql::Session reader(small, {.connection_id = 2, .user = "reader"}, {});
+  const auto error_reading = [&](const std::vector<std::string>& tables) {
+    struct Ignoring final : sql::ResultSink {
+      void begin(std::span<const sql::ResultColumn> /*columns*/) override {}
+      void row(std::span<const sql::Value> /*values*/) override {}
+    } sink;
+    std::string statement = "SELECT ''";
+    for (const std::string& table : tables) statement += " UNION ALL SELECT MAX(script_name) FROM pinba." + table;
+    const auto outcome = reader.execute(statement, false, sink);
+    return outcome ? 0 : static_cast<int>(outcome.error().code());
+  };
+  CHECK(error_reading(std::vector<std::string>(20, "report_by_script_name")) == 0);
+
+  std::vector<std::string> twins;
+  for (int i = 0; i < 20; ++i)
+    query(fmt::format("CREATE TABLE {} COMMENT='report1'", twins.emplace_back(fmt::format("t{}", i))));
+  CHECK(error_reading(twins) == 1037);
+}
+
 TEST_CASE_METHOD(Stack, "a change that cannot be made is refused with its cause") {
   std::string columns = "c text";
   std::string keys = "TAG('t')";

@@ -65,6 +65,10 @@ TEST_CASE_METHOD(Traffic, "the top rows of a report are the first of all its row
       CHECK(query(statement + " LIMIT 20, 10") == Rows(all.begin() + 20, all.begin() + 30));
     }
   }
+  CHECK(query("SELECT (SELECT req_count FROM report_by_script_name ORDER BY 1 LIMIT 1) > 0, SUM(req_count) FROM "
+              "report_by_script_name") == Rows{"1|6000"});
+  CHECK(query("(SELECT req_count > 0 FROM report_by_script_name ORDER BY req_count LIMIT 1) UNION ALL SELECT "
+              "SUM(req_count) FROM report_by_script_name") == Rows{"1", "6000"});
   const std::string filtered =
       "SELECT script_name FROM report_by_script_name WHERE req_count < 20 ORDER BY req_time_percent DESC";
   CHECK(query(filtered + " LIMIT 1").at(0) == query(filtered).at(0));

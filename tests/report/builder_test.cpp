@@ -90,6 +90,17 @@ TEST_CASE("a report that starts while requests go on counts each once, and holds
   CHECK(fixture.read(late)->total(0) == sent);
 }
 
+TEST_CASE("a reading that runs out of memory makes no further copy") {
+  Fixture fixture;
+  const ReportRef report = fixture.start(keyed_by(Attribute::hostname));
+  int copies = 0;
+  const auto charge = [&](std::size_t /*bytes*/) {
+    if (++copies == 2) throw std::bad_alloc();
+  };
+  CHECK_THROWS_AS(fixture.builder.read({.reports = {{report}, {report}, {report}}, .charge = charge}), std::bad_alloc);
+  CHECK(copies == 2);
+}
+
 TEST_CASE("forgetting ends a replay") {
   Fixture fixture;
   for (int i = 0; i < 40'000; ++i) {

@@ -82,7 +82,10 @@ struct ReadRequest {
   bool raw = false;
   bool slow_requests = false;
   bool tags = false;
-  std::function<void()> check_interrupt;  // Called while it waits for reports to start. May throw.
+
+  // Both are optional, and may throw to end the reading.
+  std::function<void()> check_interrupt;    // Called while it waits for reports to start, and between copies.
+  std::function<void(std::size_t)> charge;  // Told the bytes of each copy, before the next is made.
 };
 
 // The answer to a ReadRequest. All of it shows the same requests.

@@ -109,6 +109,9 @@ class Rows {
   // Whether two of the column's texts that have the same address and size are equal, whichever rows they are from.
   [[nodiscard]] virtual bool addresses_identify(std::size_t /*column*/) const { return false; }
 
+  // What each cursor may come to hold, if that is more than a few KiB.
+  [[nodiscard]] virtual std::size_t cursor_bytes() const { return 0; }
+
   // The cursor must not outlive this object.
   [[nodiscard]] virtual std::unique_ptr<Cursor> cursor() const = 0;
 };

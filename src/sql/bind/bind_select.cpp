@@ -106,16 +106,25 @@ Query* Binder::bind_view(const TableInfo& view) {
   return bound;
 }
 
+// A table that is mentioned many times is read once, since each reading may be a copy of it.
 void Binder::open_tables() {
   std::vector<TableRead> reads;
+  std::vector<std::size_t> places;
   for (const Source* source : tables_) {
-    reads.push_back({source->table, std::vector<bool>(source->column_count()), source->top});
-    for (const Field* field : source->fields) {
-      if (field->column != Field::kTag) reads.back().columns[field->column] = true;
+    auto read = std::ranges::find(reads, source->table, &TableRead::table);
+    if (read == reads.end()) {
+      read = reads.insert(read, {source->table, std::vector<bool>(source->column_count()), source->top});
+    } else {
+      read->top.reset();
     }
+    for (const Field* field : source->fields) {
+      if (field->column != Field::kTag) read->columns[field->column] = true;
+    }
+    places.push_back(read - reads.begin());
   }
-  std::vector<std::unique_ptr<Rows>> rows = schema_->read(reads);
-  for (std::size_t i = 0; i < tables_.size(); ++i) tables_[i]->rows = std::move(rows[i]);
+  std::vector<std::shared_ptr<const Rows>> rows;
+  std::ranges::move(schema_->read(reads), std::back_inserter(rows));
+  for (std::size_t i = 0; i < tables_.size(); ++i) tables_[i]->rows = rows[places[i]];
   tables_.clear();
 }
 

@@ -38,7 +38,7 @@ class Source final : public Node {
 
   std::vector<Field*> fields;  // Those in use.
   std::optional<TopRows> top;
-  std::unique_ptr<Rows> rows;
+  std::shared_ptr<const Rows> rows;
   std::unique_ptr<Cursor> cursor;
   const Value* stored = nullptr;  // If not null, the current row, by Field::slot, in place of the cursor's.
 

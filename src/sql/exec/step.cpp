@@ -55,7 +55,9 @@ Step::Step(Context& context, Source& source, Access access)
       key_(access_.keys.size()),
       nulls_(std::max<std::size_t>(1, source.query != nullptr ? source.column_count() : source.fields.size())) {
   context.charge(nulls_.size() * sizeof(Value));
-  if (source.query == nullptr) source.cursor = source.rows->cursor();
+  if (source.query != nullptr) return;
+  context.charge(source.rows->cursor_bytes());
+  source.cursor = source.rows->cursor();
 }
 
 bool Step::stream(const Proceed& proceed) {
