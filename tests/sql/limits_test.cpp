@@ -181,6 +181,17 @@ TEST_CASE("the variables of all sessions share a quarter of query_memory") {
   CHECK(server.run("SET @a = SPACE(200000)").empty());
 }
 
+TEST_CASE("what each percentile needs to merge histograms counts in query_memory") {
+  Server server(1, {.query_memory = 1 << 20});
+  const auto many = [&](std::string_view call) {
+    std::string statement = "SELECT 1";
+    for (int i = 0; i < 200; ++i) statement.append(", ").append(call).append(std::to_string(i / 2.0)) += ')';
+    return server.run(statement + " FROM hits");
+  };
+  CHECK_THAT(many("PERCENTILE(t, "), !StartsWith("!"));
+  CHECK_THAT(many("PERCENTILE(h, "), StartsWith("! 1037"));
+}
+
 TEST_CASE("an error has the SQLSTATE that drivers choose their exception by") {
   const auto [number, state] = GENERATE(table<int, std::string_view>({{1040, "08004"},
                                                                       {1052, "23000"},

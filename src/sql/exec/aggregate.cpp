@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <deque>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -234,12 +235,15 @@ class HistogramPercentile final : public Folding<std::pmr::string> {
       at += size;
     }
     sum_.take(bins_);
+    const std::size_t scratch = sum_.bytes() + bins_.capacity() * (sizeof(Bin) + kBinBytesMax);
+    context_.charge(scratch - std::exchange(charged_, scratch));
   }
 
   double percent_;
   HistogramSum sum_;
   std::vector<Bin> bins_;
   std::string encoded_;
+  std::size_t charged_ = 0;  // For the three above, which never shrink.
 };
 
 // Keeps the pieces of all groups together: their sort keys, and then their text.
