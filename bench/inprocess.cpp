@@ -7,7 +7,7 @@
 
 #include <fmt/core.h>
 
-#include "ingest/message.h"
+#include "ingest/pinba/message.h"
 #include "pinba.pb.h"
 #include "support/stack.h"
 #include "workload.h"

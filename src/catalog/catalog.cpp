@@ -5,9 +5,9 @@
 
 #include <fmt/core.h>
 
-#include "catalog/definitions_file.h"
-#include "catalog/statistics.h"
-#include "catalog/table_factory.h"
+#include "catalog/definitions/definitions_file.h"
+#include "catalog/definitions/table_factory.h"
+#include "catalog/tables/status/statistics.h"
 #include "pinbad/base/version.h"
 
 namespace pinbad::catalog {

@@ -10,7 +10,7 @@
 #include <fmt/core.h>
 #include <systemd/sd-daemon.h>
 
-#include "daemon/config.h"
+#include "daemon/config/config.h"
 #include "daemon/logging.h"
 #include "daemon/service.h"
 

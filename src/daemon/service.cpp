@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
-#include "daemon/config.h"
-#include "daemon/credentials.h"
+#include "daemon/config/config.h"
+#include "daemon/config/credentials.h"
 #include "daemon/failure.h"
 #include "pinbad/base/text.h"
 #include "pinbad/base/version.h"

@@ -7,8 +7,8 @@
 #include <thread>
 #include <vector>
 
-#include "daemon/files.h"
-#include "daemon/settings.h"
+#include "daemon/config/files.h"
+#include "daemon/config/settings.h"
 #include "pinbad/daemon/commands.h"
 #include "pinbad/export/exporters.h"
 #include "pinbad/ingest/intake.h"

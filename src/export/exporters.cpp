@@ -8,11 +8,11 @@
 
 #include <fmt/core.h>
 
-#include "export/clickhouse_sender.h"
+#include "export/clickhouse/clickhouse_sender.h"
+#include "export/clickhouse/step_collector.h"
 #include "export/http_server.h"
-#include "export/own_metrics.h"
-#include "export/report_metrics.h"
-#include "export/step_collector.h"
+#include "export/prometheus/own_metrics.h"
+#include "export/prometheus/report_metrics.h"
 
 namespace pinbad::exporter {
 

@@ -10,9 +10,9 @@
 
 #include <fmt/core.h>
 
-#include "export/clickhouse_client.h"
-#include "export/clickhouse_table.h"
-#include "export/report_metrics.h"
+#include "export/clickhouse/clickhouse_client.h"
+#include "export/clickhouse/clickhouse_table.h"
+#include "export/prometheus/report_metrics.h"
 
 namespace pinbad::exporter {
 namespace {

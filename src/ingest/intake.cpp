@@ -7,7 +7,7 @@
 
 #include <fmt/core.h>
 
-#include "ingest/decoder.h"
+#include "ingest/pinba/decoder.h"
 #include "ingest/rewriter.h"
 #include "ingest/sender_table.h"
 #include "pinbad/pool/pool.h"

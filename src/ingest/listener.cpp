@@ -11,7 +11,7 @@
 
 #include <fmt/core.h>
 
-#include "ingest/message.h"
+#include "ingest/pinba/message.h"
 #include "ingest/socket.h"
 #include "pinbad/ingest/intake.h"
 

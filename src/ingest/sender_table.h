@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ingest/decoder.h"
+#include "ingest/pinba/decoder.h"
 #include "pinbad/ingest/intake.h"
 
 namespace pinbad::ingest {

@@ -11,10 +11,10 @@
 #include "pinbad/pool/pool.h"
 #include "report/budget.h"
 #include "report/fair_mutex.h"
-#include "report/replay.h"
-#include "report/report.h"
-#include "report/slow_requests.h"
-#include "report/tag_census.h"
+#include "report/followers/slow_requests.h"
+#include "report/followers/tag_census.h"
+#include "report/input/replay.h"
+#include "report/store/report.h"
 
 namespace pinbad::report {
 namespace {

@@ -2,7 +2,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "catalog/definitions_file.h"
+#include "catalog/definitions/definitions_file.h"
 #include "catalog/helpers.h"
 
 namespace pinbad::catalog {

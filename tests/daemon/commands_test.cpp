@@ -4,9 +4,9 @@
 
 #include <catch2/catch.hpp>
 
-#include "daemon/config.h"
-#include "daemon/demo.h"
-#include "daemon/demo_traffic.h"
+#include "daemon/cli/demo.h"
+#include "daemon/cli/demo_traffic.h"
+#include "daemon/config/config.h"
 #include "daemon/memory_files.h"
 #include "daemon/service.h"
 #include "pinba.pb.h"

@@ -1,4 +1,4 @@
-#include "daemon/config.h"
+#include "daemon/config/config.h"
 
 #include <algorithm>
 #include <string>
@@ -7,8 +7,8 @@
 #include <catch2/catch.hpp>
 #include <fmt/format.h>
 
-#include "daemon/credentials.h"
-#include "daemon/help.h"
+#include "daemon/config/credentials.h"
+#include "daemon/config/help.h"
 #include "daemon/memory_files.h"
 
 namespace pinbad::daemon {

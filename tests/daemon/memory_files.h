@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "daemon/files.h"
+#include "daemon/config/files.h"
 
 namespace pinbad::daemon {
 

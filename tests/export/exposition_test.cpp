@@ -1,4 +1,4 @@
-#include "export/exposition.h"
+#include "export/prometheus/exposition.h"
 
 #include <catch2/catch.hpp>
 

@@ -9,7 +9,7 @@
 
 #include <catch2/catch.hpp>
 
-#include "export/clickhouse_client.h"
+#include "export/clickhouse/clickhouse_client.h"
 
 namespace pinbad::exporter {
 namespace {

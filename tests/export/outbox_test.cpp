@@ -1,4 +1,4 @@
-#include "export/outbox.h"
+#include "export/clickhouse/outbox.h"
 
 #include <catch2/catch.hpp>
 

@@ -1,4 +1,4 @@
-#include "export/step_collector.h"
+#include "export/clickhouse/step_collector.h"
 
 #include <catch2/catch.hpp>
 

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "daemon/config.h"
-#include "daemon/credentials.h"
+#include "daemon/config/config.h"
+#include "daemon/config/credentials.h"
 #include "daemon/failure.h"
 #include "daemon/memory_files.h"
 #include "pinbad/base/text.h"

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "catalog/definitions_file.h"
-#include "catalog/table_factory.h"
+#include "catalog/definitions/definitions_file.h"
+#include "catalog/definitions/table_factory.h"
 #include "pinbad/base/text.h"
 #include "support/stack.h"
 

@@ -1,4 +1,4 @@
-#include "ingest/decoder.h"
+#include "ingest/pinba/decoder.h"
 
 #include <cstring>
 #include <limits>

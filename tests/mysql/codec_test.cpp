@@ -7,7 +7,7 @@
 #include <fmt/format.h>
 
 #include "mysql/fixture.h"
-#include "mysql/parameters.h"
+#include "mysql/protocol/parameters.h"
 
 namespace pinbad::mysql::test {
 

@@ -11,9 +11,9 @@
 #include <utility>
 #include <vector>
 
-#include "mysql/bytes.h"
-#include "mysql/connection.h"
 #include "mysql/digest.h"
+#include "mysql/protocol/bytes.h"
+#include "mysql/protocol/connection.h"
 #include "sql/test_catalog.h"
 
 namespace pinbad::mysql::test {

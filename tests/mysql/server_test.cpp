@@ -10,7 +10,7 @@
 #include <catch2/catch.hpp>
 
 #include "mysql/fixture.h"
-#include "mysql/worker_pool.h"
+#include "mysql/server/worker_pool.h"
 #include "pinbad/base/descriptor.h"
 
 namespace pinbad::mysql::test {

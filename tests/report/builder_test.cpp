@@ -3,7 +3,7 @@
 #include <catch2/catch.hpp>
 
 #include "report/fixture.h"
-#include "report/tag_census.h"
+#include "report/followers/tag_census.h"
 
 namespace pinbad::report {
 namespace {

@@ -3,7 +3,7 @@
 #include <catch2/catch.hpp>
 
 #include "report/fixture.h"
-#include "report/row_table.h"
+#include "report/store/row_table.h"
 
 namespace pinbad::report {
 namespace {

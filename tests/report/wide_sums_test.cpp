@@ -2,8 +2,8 @@
 
 #include <catch2/catch.hpp>
 
-#include "report/packed_sum.h"
-#include "report/row_table.h"
+#include "report/store/packed_sum.h"
+#include "report/store/row_table.h"
 
 namespace pinbad::report {
 

@@ -1,0 +1,109 @@
+#include "catalog/definitions/definitions_file.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+#include <fmt/core.h>
+
+#include "catalog/compile/comment.h"
+
+namespace pinbad::catalog {
+namespace {
+
+constexpr const char* kFileName = "tables.sql";
+constexpr const char* kNewFileName = "tables.sql.new";
+constexpr std::string_view kHeader = "-- pinbad table definitions, format ";
+constexpr unsigned kFormat = 1;
+
+// With the 64-bit FNV-1a of all that precedes it.
+std::string last_line(std::string_view text) {
+  std::uint64_t hash = 0xCBF29CE484222325;
+  for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001B3;
+  return fmt::format("-- end, checksum {:016x}\n", hash);
+}
+
+std::unexpected<std::string> system_failure(std::string_view action, const std::filesystem::path& path,
+                                            int error = errno) {
+  return std::unexpected(fmt::format("cannot {} {}: {}", action, path.native(), std::system_category().message(error)));
+}
+
+bool write_all(const Descriptor& file, std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t written = write(file.get(), text.data(), text.size());
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) text.remove_prefix(static_cast<std::size_t>(written));
+  }
+  return true;
+}
+
+}  // namespace
+
+std::string seal_definitions(std::string_view statements) {
+  const std::string text = fmt::format("{}{}\n{}", kHeader, kFormat, statements);
+  return text + last_line(text);
+}
+
+std::expected<void, std::string> check_definitions(std::string_view text) {
+  const std::string_view first_line = text.substr(0, text.find('\n'));
+  const auto format =
+      first_line.starts_with(kHeader) ? parse_number<unsigned>(first_line.substr(kHeader.size())) : std::nullopt;
+  if (format > kFormat) {
+    return std::unexpected(
+        fmt::format("has format {}, from a newer pinbad; this one reads up to format {}", *format, kFormat));
+  }
+  const std::size_t body_bytes = text.size() - std::min(text.size(), last_line("").size());
+  if (format == kFormat && text.substr(body_bytes) == last_line(text.substr(0, body_bytes))) return {};
+  return std::unexpected(
+      fmt::format("is damaged: {}. To recover, move it away, start pinbad, and feed the file to the mysql client",
+                  format == kFormat ? "it was cut short or changed, and its checksum does not match"
+                                    : "its first line is not pinbad's"));
+}
+
+std::expected<DefinitionsFile, std::string> DefinitionsFile::open(const std::filesystem::path& directory) {
+  std::error_code error;
+  std::filesystem::create_directories(directory, error);
+  if (error) return system_failure("make the data directory", directory, error.value());
+  Descriptor descriptor(::open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!descriptor) return system_failure("open the data directory", directory);
+  if (flock(descriptor.get(), LOCK_EX | LOCK_NB) != 0) {
+    if (errno != EWOULDBLOCK) return system_failure("lock the data directory", directory);
+    return std::unexpected(fmt::format("the data directory {} is in use by another pinbad", directory.native()));
+  }
+  return DefinitionsFile(directory, std::move(descriptor));
+}
+
+std::string DefinitionsFile::path() const { return directory_path_ / kFileName; }
+
+std::expected<std::string, std::string> DefinitionsFile::load() const {
+  const Descriptor file(openat(directory_.get(), kFileName, O_RDONLY | O_CLOEXEC));
+  if (!file && errno == ENOENT) return "";
+  if (!file) return system_failure("read", path());
+  std::string text;
+  std::array<char, 16384> buffer{};
+  for (ssize_t count = 0; (count = read(file.get(), buffer.data(), buffer.size())) != 0;) {
+    if (count < 0 && errno != EINTR) return system_failure("read", path());
+    if (count > 0) text.append(buffer.data(), static_cast<std::size_t>(count));
+  }
+  if (const auto checked = check_definitions(text); !checked) return std::unexpected(path() + " " + checked.error());
+  return text;
+}
+
+std::expected<void, std::string> DefinitionsFile::save(std::string_view statements) const {
+  const Descriptor file(openat(directory_.get(), kNewFileName, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0640));
+  if (!file || !write_all(file, seal_definitions(statements)) || fsync(file.get()) != 0 ||
+      renameat(directory_.get(), kNewFileName, directory_.get(), kFileName) != 0) {
+    const int error = errno;
+    unlinkat(directory_.get(), kNewFileName, 0);
+    return system_failure("write", path(), error);
+  }
+  // Some file systems cannot sync a directory, and the rename cannot be taken back, so the outcome is not checked.
+  fsync(directory_.get());
+  return {};
+}
+
+}  // namespace pinbad::catalog

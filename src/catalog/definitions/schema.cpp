@@ -1,0 +1,116 @@
+#include "catalog/definitions/schema.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "pinbad/base/text.h"
+#include "pinbad/sql/parser.h"
+
+namespace pinbad::catalog {
+
+using sql::Error;
+using sql::ErrorCode;
+using sql::quote_identifier;
+
+Schema::Schema(std::function<std::vector<TableRef>()> make_defaults) : make_defaults_(std::move(make_defaults)) {
+  add_default_database();
+}
+
+void Schema::add_default_database() {
+  databases_.emplace(kDefaultDatabase);
+  for (const TableRef& table : make_defaults_()) {
+    default_names_.insert(table->info().name.table);
+    tables_[table->info().name] = {table, true};
+  }
+}
+
+std::vector<TableRef> Schema::tables() const {
+  std::vector<TableRef> tables;
+  tables.reserve(tables_.size());
+  for (const auto& [name, entry] : tables_) tables.push_back(entry.table);
+  return tables;
+}
+
+TableRef Schema::find(const sql::TableName& name) const {
+  const auto found = tables_.find(name);
+  return found == tables_.end() ? nullptr : found->second.table;
+}
+
+std::size_t Schema::user_object_count() const {
+  const auto tables = std::ranges::count_if(tables_, [](const auto& table) { return !table.second.is_built_in; });
+  return static_cast<std::size_t>(tables) + databases_.size() - databases_.count(std::string(kDefaultDatabase));
+}
+
+bool Schema::create_database(const std::string& name, bool if_not_exists) {
+  const bool is_reserved = name == kBuiltInDatabase || equals_ignoring_case(name, "information_schema");
+  if (is_reserved || databases_.contains(name)) {
+    // Creating the default database is a step of the classic installation, and is done already.
+    if (if_not_exists || name == kDefaultDatabase) return false;
+    throw Error(ErrorCode::database_exists, fmt::format("Can't create database '{}'; database exists", name));
+  }
+  if (name == kDefaultDatabase) add_default_database();
+  databases_.insert(name);
+  return true;
+}
+
+bool Schema::drop_database(const std::string& name, bool if_exists) {
+  if (databases_.erase(name) == 0) {
+    if (if_exists) return false;
+    throw Error(ErrorCode::cannot_drop_database, fmt::format("Can't drop database '{}'; database doesn't exist", name));
+  }
+  std::erase_if(tables_, [&](const auto& table) { return table.first.database == name; });
+  return true;
+}
+
+bool Schema::add(TableRef table, bool if_not_exists) {
+  const sql::TableName name = table->info().name;
+  if (!databases_.contains(name.database))
+    throw Error(ErrorCode::unknown_database, fmt::format("Unknown database '{}'", name.database));
+  if (const auto found = tables_.find(name); found != tables_.end()) {
+    const auto& [existing, is_built_in] = found->second;
+    if (!is_built_in && !if_not_exists)
+      throw Error(ErrorCode::table_exists, fmt::format("Table '{}' already exists", name.table));
+    if (!is_built_in || (if_not_exists && existing->info() == table->info())) return false;
+  }
+  tables_[name] = {std::move(table)};
+  return true;
+}
+
+bool Schema::drop(const sql::TableName& name, bool if_exists) {
+  if (tables_.erase(name) > 0) return true;
+  if (if_exists) return false;
+  throw Error(ErrorCode::cannot_drop_table, fmt::format("Unknown table '{}.{}'", name.database, name.table));
+}
+
+void Schema::rename(const sql::Rename& rename) {
+  const TableRef table = find(rename.from);
+  if (!table)
+    throw Error(ErrorCode::unknown_table,
+                fmt::format("Table '{}.{}' doesn't exist", rename.from.database, rename.from.table));
+  if (find(rename.to)) throw Error(ErrorCode::table_exists, fmt::format("Table '{}' already exists", rename.to.table));
+  add(table->renamed(rename.to), false);
+  drop(rename.from, false);
+}
+
+std::string Schema::statements() const {
+  std::string text;
+  const std::string default_database(kDefaultDatabase);
+  if (!databases_.contains(default_database)) {
+    text += fmt::format("DROP DATABASE IF EXISTS {};\n", quote_identifier(default_database));
+  } else {
+    for (const std::string& name : default_names_) {
+      if (tables_.contains({default_database, name})) continue;
+      text += fmt::format("DROP TABLE IF EXISTS {}.{};\n", quote_identifier(default_database), quote_identifier(name));
+    }
+  }
+  for (const std::string& name : databases_) {
+    if (name != default_database) text += fmt::format("CREATE DATABASE {};\n", quote_identifier(name));
+  }
+  for (const auto& [name, entry] : tables_) {
+    if (!entry.is_built_in) text += entry.table->create_statement() + ";\n";
+  }
+  return text;
+}
+
+}  // namespace pinbad::catalog

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "catalog/definitions/table.h"
+
+namespace pinbad::catalog {
+
+using TableRef = std::shared_ptr<const Table>;
+
+// Which databases and tables exist. A plain value: a change is made to a copy, which takes effect once it is stored.
+// Failures are thrown as sql::Error. Where a function returns a bool, it is whether anything changed.
+class Schema {
+ public:
+  // `make_defaults` gives the built-in tables of the default database. Each gives way to a CREATE or DROP of its name.
+  explicit Schema(std::function<std::vector<TableRef>()> make_defaults);
+
+  [[nodiscard]] const std::set<std::string>& databases() const { return databases_; }
+  [[nodiscard]] std::vector<TableRef> tables() const;
+  [[nodiscard]] TableRef find(const sql::TableName& name) const;
+  [[nodiscard]] std::size_t user_object_count() const;
+
+  bool create_database(const std::string& name, bool if_not_exists);
+  bool drop_database(const std::string& name, bool if_exists);
+  bool add(TableRef table, bool if_not_exists);
+  bool drop(const sql::TableName& name, bool if_exists);
+  void rename(const sql::Rename& rename);
+
+  // The statements that lead from a fresh schema to this one. Built-in tables are not among them, so that a release
+  // can add to them.
+  [[nodiscard]] std::string statements() const;
+
+ private:
+  struct Entry {
+    TableRef table;
+    bool is_built_in = false;
+  };
+
+  void add_default_database();
+
+  std::function<std::vector<TableRef>()> make_defaults_;
+  std::set<std::string> default_names_;
+  std::set<std::string> databases_;
+  std::map<sql::TableName, Entry> tables_;
+};
+
+}  // namespace pinbad::catalog

@@ -1,0 +1,65 @@
+#include "catalog/tables/content.h"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/core.h>
+
+#include "catalog/compile/comment.h"
+#include "pinbad/base/text.h"
+
+namespace pinbad::catalog {
+namespace {
+
+struct FixedType {
+  std::string_view name;
+  Content (*content)();
+};
+
+constexpr auto kFixedTypes = std::to_array<FixedType>({
+    {"request", classic_request_content},
+    {"timer", classic_timer_content},
+    {"timertag", classic_timertag_content},
+    {"tag", classic_tag_content},
+    {"status", classic_status_content},
+    {"active_reports", active_reports_content},
+    {"requests", requests_content},
+    {"timers", timers_content},
+    {"slow_requests", slow_requests_content},
+    {"regressions", regressions_content},
+    {"senders", senders_content},
+    {"tags_seen", tags_seen_content},
+    {"v2/active", pinba2_active_content},
+    {"v2/stats", pinba2_stats_content},
+});
+
+[[noreturn]] void refuse_type(std::string_view comment) {
+  const std::string_view type = comment.substr(0, comment.find(':'));
+  if (type.empty()) throw BadComment("it must name a type, as in COMMENT='tag_info:group'");
+  const std::string_view bare = type.substr(type.starts_with("hv.") ? 3 : 0);
+  if (std::ranges::count(kFixedTypes, bare, &FixedType::name) > 0) {
+    throw BadComment(fmt::format("'{}' is not a report, so it takes no hv., tags, conditions or percentiles", bare));
+  }
+  std::vector<std::string> names = classic_type_names();
+  for (const FixedType& fixed : kFixedTypes) names.emplace_back(fixed.name);
+  const std::optional<std::string> nearest = nearest_name(bare, names);
+  throw BadComment(
+      fmt::format("'{}' is not a type of table{}", bare, nearest ? fmt::format("; did you mean '{}'?", *nearest) : ""));
+}
+
+}  // namespace
+
+Content compile_comment(std::string_view comment, const Options& options, report::Builder& builder) {
+  // The engine lets any type be followed by empty parts.
+  const std::string_view bare =
+      comment.ends_with("::") ? comment.substr(0, comment.find_last_not_of(':') + 1) : comment;
+  if (const auto* fixed = std::ranges::find(kFixedTypes, bare, &FixedType::name); fixed != kFixedTypes.end()) {
+    return fixed->content();
+  }
+  if (comment.starts_with("v2/")) return report_content(compile_pinba2(comment, options), builder);
+  if (auto layout = compile_timeline(comment, options)) return report_content(std::move(*layout), builder);
+  if (auto layout = compile_classic(comment, options)) return report_content(std::move(*layout), builder);
+  refuse_type(comment);
+}
+
+}  // namespace pinbad::catalog

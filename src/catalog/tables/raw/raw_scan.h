@@ -1,0 +1,109 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "catalog/tables/bounds.h"
+#include "pinbad/pool/pool.h"
+
+namespace pinbad::catalog {
+
+// What a raw table has a row for.
+enum class RawLevel : std::uint8_t { request, timer, timer_tag };
+
+struct RawBounds {
+  Bounds request_id;
+  Bounds timer_id;
+  Bounds time;  // Microseconds of Unix time.
+};
+
+// One request of a pinned block.
+struct RawRequest {
+  const pool::Block* block;
+  std::uint64_t serial;
+  std::uint32_t row;
+
+  [[nodiscard]] pool::Heap heap() const { return block->heap(); }
+  [[nodiscard]] const pool::RequestRecord& request() const { return block->request(row); }
+  [[nodiscard]] std::uint64_t request_id() const { return pool::request_id(serial, row); }
+  [[nodiscard]] WallTime arrival() const { return block->arrival(row).wall; }
+};
+
+// Walks a snapshot of the pool in the order of ids. It pins only the block that it is in.
+class RawScan {
+ public:
+  RawScan(const pool::Snapshot& snapshot, RawLevel level) : spans_(snapshot.spans()), level_(level) {}
+
+  // Rows outside the bounds cost nothing, though some next to them may still come.
+  void start(const RawBounds& bounds);
+
+  // Throws sql::Error if the pool has had to reuse a block that was still to come.
+  [[nodiscard]] bool next() {
+    if (level_ == RawLevel::request) return next_request();
+    if (level_ == RawLevel::timer) return next_timer();
+    while (next_tag_ == tags_.size()) {
+      if (!next_timer()) return false;
+      tags_ = heap().tags(timer());
+      next_tag_ = 0;
+    }
+    ++next_tag_;
+    return true;
+  }
+
+  // Moves over up to `count_max` requests of one block, and returns how many. Throws as next() does.
+  [[nodiscard]] std::uint32_t next_requests(std::size_t count_max);
+  [[nodiscard]] RawRequest first_of_last(std::uint32_t count) const {
+    return {pinned_->block, serial(), next_row_ - count};
+  }
+
+  [[nodiscard]] std::uint64_t serial() const { return pinned_->serial; }
+  [[nodiscard]] pool::Heap heap() const { return heap_; }
+  [[nodiscard]] const pool::RequestRecord& request() const { return *request_; }
+  [[nodiscard]] const pool::TimerRecord& timer() const {
+    return heap_.timers(*request_)[next_timer_ - 1 - request_->first_timer];
+  }
+  [[nodiscard]] pool::Tag tag() const { return tags_[next_tag_ - 1]; }
+  [[nodiscard]] std::uint64_t request_id() const { return pool::request_id(serial(), next_row_ - 1); }
+  [[nodiscard]] std::uint64_t timer_id() const { return pool::timer_id(serial(), next_timer_ - 1); }
+  [[nodiscard]] WallTime arrival() const { return pinned_->block->arrival(next_row_ - 1).wall; }
+
+ private:
+  [[nodiscard]] bool next_request() {
+    while (next_row_ >= end_row_) {
+      if (!enter_next_block()) return false;
+    }
+    request_ = &pinned_->block->request(next_row_++);
+    return true;
+  }
+
+  [[nodiscard]] bool next_timer() {
+    while (next_timer_ >= end_timer_) {
+      if (!next_request()) return false;
+      next_timer_ = std::max<std::uint32_t>(request_->first_timer, block_timers_.first);
+      end_timer_ = std::min<std::uint32_t>(request_->first_timer + request_->timer_count, block_timers_.second);
+    }
+    ++next_timer_;
+    return true;
+  }
+
+  [[nodiscard]] bool enter_next_block();
+
+  const std::span<const pool::Span> spans_;
+  const RawLevel level_;
+  RawBounds bounds_;
+  std::span<const pool::Span> ahead_;
+
+  const pool::Span* pinned_ = nullptr;
+  pool::Pin pin_;
+  pool::Heap heap_;
+  std::pair<std::uint32_t, std::uint32_t> block_timers_;  // The indexes within the bounds.
+  std::uint32_t next_row_ = 0;
+  std::uint32_t end_row_ = 0;
+  const pool::RequestRecord* request_ = nullptr;
+  std::uint32_t next_timer_ = 0;  // Indexes in the block.
+  std::uint32_t end_timer_ = 0;
+  std::span<const pool::Tag> tags_;
+  std::size_t next_tag_ = 0;
+};
+
+}  // namespace pinbad::catalog

@@ -1,0 +1,117 @@
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "catalog/tables/report/report_rows.h"
+#include "pinbad/sql/predicate.h"
+
+namespace pinbad::catalog {
+namespace {
+
+using sql::Value;
+
+enum BucketColumn : std::uint8_t { kIndexValue, kSegment, kTimeValue, kCount, kPercent };
+
+// Equality as SQL has it, so that naming a row finds what a scan would.
+sql::Predicate equals(std::string_view text) {
+  using sql::ast::Expr;
+  const Expr column{.kind = Expr::Kind::column, .name = "index_value"};
+  const Expr literal{.kind = Expr::Kind::literal, .type = sql::Type::text, .name = std::string(text)};
+  return sql::compile_predicate({.kind = Expr::Kind::call, .name = "=", .args = {column, literal}}, sql::Type::text);
+}
+
+class BucketCursor final : public sql::Cursor {
+ public:
+  explicit BucketCursor(const ReportView& view)
+      : view_(view), scale_(view.layout->spec.histograms.front().scale), histograms_(*view.snapshot) {}
+
+  void start(std::span<const sql::Constraint> constraints) override {
+    groups_.clear();
+    if (view_.layout->spec.keys.empty()) {
+      groups_[""].resize(view_.snapshot->row_count());
+    } else if (const auto named = std::ranges::find_if(constraints, names_a_row); named != constraints.end()) {
+      const sql::Predicate is_named = equals(named->value.text());
+      std::string index_value;
+      for (std::size_t row = 0; row < view_.snapshot->row_count(); ++row) {
+        view_.format_index_value(row, index_value);
+        if (is_named(Value::of_text(index_value))) groups_[index_value].push_back(row);
+      }
+    }
+    next_group_ = groups_.begin();
+    bucket_ = scale_.buckets;
+  }
+
+  bool next() override {
+    if (++bucket_ < scale_.buckets) return true;
+    if (next_group_ == groups_.end()) return false;
+    index_value_ = next_group_->first;
+    counts_.assign(scale_.buckets, 0);
+    for (const std::size_t row : next_group_++->second) {
+      for (const Bin& bin : histograms_.bins(row, 0)) counts_[bin.bucket] += static_cast<std::int64_t>(bin.count);
+    }
+    total_ = static_cast<double>(std::accumulate(counts_.begin(), counts_.end(), std::int64_t{0}));
+    bucket_ = 0;
+    return true;
+  }
+
+  Value get(std::size_t column) override {
+    switch (column) {
+      case kIndexValue:
+        return Value::of_text(index_value_);
+      case kSegment:
+        return Value::of_integer(bucket_);
+      case kTimeValue:
+        return Value::of_real(scale_.max * bucket_ / scale_.buckets / kSeconds);
+      case kCount:
+        return Value::of_integer(counts_[bucket_]);
+      default:
+        return Value::of_real(total_ == 0 ? 0 : 100 * static_cast<double>(counts_[bucket_]) / total_);
+    }
+  }
+
+ private:
+  using Groups = std::map<std::string, std::vector<std::size_t>>;  // Report rows that share an index_value.
+
+  static bool names_a_row(const sql::Constraint& constraint) {
+    return constraint.column == kIndexValue && constraint.comparison == sql::Comparison::equal;
+  }
+
+  const ReportView& view_;
+  const report::Scale& scale_;
+  report::HistogramReader histograms_;
+  Groups groups_;
+  Groups::const_iterator next_group_;
+  std::string_view index_value_;
+  std::vector<std::int64_t> counts_;
+  double total_ = 0;
+  std::uint32_t bucket_ = 0;
+};
+
+class BucketRows final : public sql::Rows {
+ public:
+  explicit BucketRows(ReportView view) : view_(std::move(view)) {}
+
+  [[nodiscard]] std::uint64_t estimated_count() const override {
+    return std::max<std::uint64_t>(view_.snapshot->row_count(), 1) *
+           view_.layout->spec.histograms.front().scale.buckets;
+  }
+  [[nodiscard]] std::size_t cursor_bytes() const override { return view_.cursor_bytes; }
+  [[nodiscard]] std::unique_ptr<sql::Cursor> cursor() const override { return std::make_unique<BucketCursor>(view_); }
+
+ private:
+  const ReportView view_;
+};
+
+}  // namespace
+
+std::vector<sql::Column> bucket_columns() {
+  return {{.name = "index_value", .type = sql::Type::text, .length = 256, .nullable = false, .seekable = true},
+          {"segment", sql::Type::integer},
+          {"time_value", sql::Type::real},
+          {"cnt", sql::Type::integer},
+          {"percent", sql::Type::real}};
+}
+
+std::unique_ptr<sql::Rows> bucket_rows(ReportView view) { return std::make_unique<BucketRows>(std::move(view)); }
+
+}  // namespace pinbad::catalog

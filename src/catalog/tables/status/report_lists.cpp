@@ -1,0 +1,132 @@
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "catalog/definitions/table.h"
+#include "catalog/tables/listing.h"
+#include "catalog/tables/status/skips.h"
+
+namespace pinbad::catalog {
+namespace {
+
+using report::ReportStats;
+
+// A table whose report has started.
+struct Active {
+  std::shared_ptr<const Table> table;
+  ReportStats stats;
+  std::size_t sharing_tables = 0;
+
+  [[nodiscard]] const ReportLayout& layout() const { return *table->content().layout; }
+};
+
+template <typename Wanted>
+auto plan_active(Wanted is_wanted) {
+  return [is_wanted](ReadPlan& plan) {
+    std::vector<std::shared_ptr<const Table>> tables = plan.all_tables();
+    std::erase_if(tables,
+                  [&](const auto& table) { return !table->content().layout || !is_wanted(*table->content().layout); });
+    const std::size_t first = plan.request.stats.size();
+    for (const auto& table : tables) plan.request.stats.push_back(table->content().report);
+    return [tables, first](const report::Reading& reading) {
+      const auto all_stats = std::span(reading.stats).subspan(first, tables.size());
+      std::vector<Active> active;
+      for (std::size_t i = 0; i < tables.size(); ++i) {
+        if (!all_stats[i].started) continue;
+        const auto sharing = std::ranges::count(all_stats, all_stats[i].serial, &ReportStats::serial);
+        active.push_back({tables[i], all_stats[i], static_cast<std::size_t>(sharing)});
+      }
+      return active;
+    };
+  };
+}
+
+auto stat(auto member) {
+  return [member](const Active& active) { return active.stats.*member; };
+}
+
+auto described(std::string ReportLayout::Description::* member) {
+  return [member](const Active& active) { return active.layout().description.*member; };
+}
+
+std::string path_of(const sql::TableName& name) { return fmt::format("./{}/{}", name.database, name.table); }
+std::string path(const Active& active) { return path_of(active.table->info().name); }
+
+std::uint64_t result_count(const Active& active) {
+  const bool is_info = active.layout().family == ReportLayout::Family::classic && active.layout().spec.keys.empty();
+  return is_info ? active.stats.keyless_count : active.stats.rows;
+}
+
+double microseconds_per_request(const Active& active) {
+  return static_cast<double>(active.stats.cpu.count()) /
+         static_cast<double>(std::max<std::uint64_t>(active.stats.requests_seen, 1));
+}
+
+}  // namespace
+
+Content active_reports_content() {
+  constexpr std::size_t kClassicColumns = 9;
+  Content content =
+      Listing<Active>()
+          .add("id", described(&ReportLayout::Description::id))
+          .add("name", path)
+          .add("kind", described(&ReportLayout::Description::kind))
+          .add("type", described(&ReportLayout::Description::type))
+          .add("results_cnt", result_count)
+          .add("ru_utime_per_packet", microseconds_per_request)
+          .add("ru_stime_per_packet", [](const Active&) { return 0.0; })  // The column before it has both kinds.
+          .add("use_cnt", &Active::sharing_tables)
+          .add("flags", described(&ReportLayout::Description::flags))
+          .add("row_count", stat(&ReportStats::rows))
+          .add("bytes", stat(&ReportStats::bytes))
+          .add("cpu_seconds", stat(&ReportStats::cpu))
+          .add("covered_seconds", stat(&ReportStats::covered))
+          .add("skipped", [](const Active& active) { return describe_skips(active.layout().spec, active.stats); })
+          .add("other_count", stat(&ReportStats::overflow_events))
+          .add("slices_retired", stat(&ReportStats::slices_retired_early))
+          .content(plan_active([](const ReportLayout& layout) { return !layout.shows_buckets; }));
+  // So that SELECT * gives what it gives on the Pinba engine.
+  for (sql::Column& column : std::span(content.columns).subspan(kClassicColumns)) column.invisible = true;
+  return content;
+}
+
+Content pinba2_active_content() {
+  const auto window = [](const Active& active) { return active.layout().spec.retention.length; };
+  return Listing<Active>()
+      .add("id", stat(&ReportStats::serial))
+      .add("table_name", path)
+      .add("internal_name", [](const Active& active) { return path_of(active.table->first_name()); })
+      .add("kind", described(&ReportLayout::Description::type))
+      .add("uptime", stat(&ReportStats::uptime))
+      .add("time_window_sec", [=](const Active& active) { return window(active) / std::chrono::seconds(1); })
+      .add("tick_count", [=](const Active& active) { return window(active) / active.layout().pinba2_tick; })
+      .add("approx_row_count", stat(&ReportStats::rows))
+      .add("approx_mem_used", stat(&ReportStats::bytes))
+      .add_null({"batches_sent", "batches_received"})
+      .add("packets_received", stat(&ReportStats::requests_seen))
+      .add("packets_lost", [](const Active&) { return 0; })  // A report never falls behind the others.
+      .add("packets_aggregated", stat(&ReportStats::requests_counted))
+      .add_null({"packets_dropped_by_bloom"})
+      .add("packets_dropped_by_filters", stat(&ReportStats::requests_filtered))
+      .add("packets_dropped_by_rfield", [](const Active&) { return 0; })  // Every request has every field.
+      .add("packets_dropped_by_rtag", stat(&ReportStats::requests_without_tag))
+      .add("packets_dropped_by_timertag",
+           [](const Active& active) {
+             const ReportStats& stats = active.stats;
+             return stats.requests_seen - stats.requests_filtered - stats.requests_without_tag - stats.requests_counted;
+           })
+      .add("timers_scanned", stat(&ReportStats::timers_seen))
+      .add("timers_aggregated", stat(&ReportStats::timers_counted))
+      .add_null({"timers_skipped_by_bloom"})
+      .add("timers_skipped_by_filters", stat(&ReportStats::timers_filtered))
+      .add("timers_skipped_by_tags",
+           [](const Active& active) {
+             return active.stats.timers_seen - active.stats.timers_filtered - active.stats.timers_counted;
+           })
+      .add("ru_utime", stat(&ReportStats::cpu))
+      .add_null({"ru_stime", "last_tick_time", "last_tick_prepare_duration", "last_snapshot_merge_duration"},
+                sql::Type::real)
+      .content(plan_active([](const ReportLayout& layout) { return layout.family == ReportLayout::Family::pinba2; }));
+}
+
+}  // namespace pinbad::catalog

@@ -1,0 +1,143 @@
+#include <sys/resource.h>
+
+#include <algorithm>
+
+#include "catalog/tables/listing.h"
+#include "pinbad/base/version.h"
+#include "pinbad/ingest/intake.h"
+#include "pinbad/pool/pool.h"
+
+namespace pinbad::catalog {
+namespace {
+
+using ingest::Sender;
+using report::SeenTag;
+
+// The one row of `status` or v2/stats.
+struct Totals {
+  ingest::Counters counters;
+  report::BuilderUsage reports;
+  pool::Usage pool;
+  Duration uptime;
+  rusage process{};
+};
+
+auto plan_totals(const ReadPlan& plan) {
+  return [&plan](const report::Reading&) {
+    const Sources& sources = plan.sources;
+    Totals totals{sources.intake.counters(), sources.builder.usage(), sources.pool.usage(),
+                  sources.clock.now() - plan.started};
+    getrusage(RUSAGE_SELF, &totals.process);
+    return std::vector{totals};
+  };
+}
+
+Duration to_duration(const timeval& time) { return std::chrono::seconds(time.tv_sec) + Duration(time.tv_usec); }
+
+std::uint64_t lost(const Totals& totals) {
+  return totals.counters.dropped_for(ingest::Drop::overload) + totals.counters.dropped_for(ingest::Drop::kernel_buffer);
+}
+std::uint64_t undecodable(const Totals& totals) { return totals.counters.undecodable(); }
+std::uint64_t refused(const Totals& totals) {
+  return totals.counters.refused() + totals.counters.nested_requests_dropped;
+}
+std::size_t words(const Totals& totals) { return totals.reports.words; }
+std::string build_string(const Totals& /*totals*/) { return "pinbad " + std::string(version()); }
+
+std::string join_examples(const SeenTag& tag) {
+  std::string text;
+  for (const std::string& example : tag.examples) text += (&example == tag.examples.data() ? "" : ", ") + example;
+  return text;
+}
+
+}  // namespace
+
+Content classic_tag_content() {
+  Content content = Listing<SeenTag>().add("id", &SeenTag::id).add("name", &SeenTag::name).content([](ReadPlan& plan) {
+    plan.request.tags = true;
+    return [](const report::Reading& reading) {
+      std::vector<SeenTag> tags = reading.tags;
+      std::erase_if(tags, [](const SeenTag& tag) { return !tag.of_timer; });
+      return tags;
+    };
+  });
+  for (sql::Column& column : content.columns) column.nullable = false;
+  content.keys = {{"PRIMARY", true, {"id"}}, {"name", true, {"name"}}};
+  return content;
+}
+
+Content tags_seen_content() {
+  return Listing<SeenTag>()
+      .add("name", &SeenTag::name)
+      .add("kind", [](const SeenTag& tag) { return tag.of_timer ? "timer" : "request"; })
+      .add("value_count", &SeenTag::value_count)
+      .add("has_more_values", &SeenTag::has_more_values)
+      .add("examples", join_examples)
+      .add("last_seen", &SeenTag::last_seen)
+      .content([](ReadPlan& plan) {
+        plan.request.tags = true;
+        return [](const report::Reading& reading) { return reading.tags; };
+      });
+}
+
+Content senders_content() {
+  const auto if_rejected = [](auto member) {
+    return
+        [member](const Sender& sender) { return sender.rejected > 0 ? std::optional(sender.*member) : std::nullopt; };
+  };
+  return Listing<Sender>()
+      .add("address", [](const Sender& sender) { return sender.address.to_string(); })
+      .add("hostname",
+           [](const Sender& sender) { return sender.accepted > 0 ? std::optional(sender.hostname) : std::nullopt; })
+      .add("first_seen", &Sender::first_seen)
+      .add("last_seen", &Sender::last_seen)
+      .add("accepted", &Sender::accepted)
+      .add("rejected", &Sender::rejected)
+      .add("last_reason", if_rejected(&Sender::last_reason))
+      .add("last_rejected", if_rejected(&Sender::last_rejected))
+      .content([](const ReadPlan& plan) {
+        return [&plan](const report::Reading&) { return plan.sources.intake.senders(); };
+      });
+}
+
+Content classic_status_content() {
+  return Listing<Totals>()
+      .add("current_temp_pool_size", [](const Totals& totals) { return totals.pool.unread_requests; })
+      .add("current_timer_pool_size",
+           [](const Totals& totals) { return totals.pool.bytes_max / (sizeof(pool::TimerRecord) + sizeof(pool::Tag)); })
+      .add("lost_tmp_records", lost)
+      .add("invalid_packets", undecodable)
+      .add("invalid_request_data", refused)
+      .add("build_string", build_string)
+      .add("dictionary_size", words)
+      .content(plan_totals);
+}
+
+Content pinba2_stats_content() {
+  return Listing<Totals>()
+      .add("uptime", &Totals::uptime)
+      .add("ru_utime", [](const Totals& totals) { return to_duration(totals.process.ru_utime); })
+      .add("ru_stime", [](const Totals& totals) { return to_duration(totals.process.ru_stime); })
+      .add_null({"udp_poll_total", "udp_recv_total", "udp_recv_eagain"})
+      .add("udp_recv_bytes", [](const Totals& totals) { return totals.counters.bytes; })
+      .add("udp_recv_packets", [](const Totals& totals) { return totals.counters.received(); })
+      .add("udp_packet_decode_err", undecodable)
+      .add_null({"udp_batch_send_total", "udp_batch_send_err", "udp_packet_send_total"})
+      .add("udp_packet_send_err", lost)
+      .add_null({"udp_ru_utime", "udp_ru_stime"}, sql::Type::real)
+      .add_null({"repacker_poll_total", "repacker_recv_total", "repacker_recv_eagain"})
+      .add("repacker_recv_packets", [](const Totals& totals) { return totals.counters.requests + refused(totals); })
+      .add("repacker_packet_validate_err", refused)
+      .add_null({"repacker_batch_send_total", "repacker_batch_send_by_timer", "repacker_batch_send_by_size"})
+      .add_null({"repacker_ru_utime", "repacker_ru_stime"}, sql::Type::real)
+      .add_null({"coordinator_batches_received", "coordinator_batch_send_total", "coordinator_batch_send_err",
+                 "coordinator_control_requests"})
+      .add_null({"coordinator_ru_utime", "coordinator_ru_stime"}, sql::Type::real)
+      .add("dictionary_size", words)
+      .add_null({"dictionary_mem_hash", "dictionary_mem_list", "dictionary_mem_strings"})
+      .add("version_info", build_string)
+      .add("build_string", build_string)
+      .content(plan_totals);
+}
+
+}  // namespace pinbad::catalog

@@ -1,0 +1,125 @@
+#include "pinbad/daemon/commands.h"
+
+#include <termios.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <fmt/core.h>
+
+#include "daemon/cli/demo.h"
+#include "daemon/cli/probe.h"
+#include "daemon/config/config.h"
+#include "daemon/config/help.h"
+#include "daemon/failure.h"
+#include "daemon/serve.h"
+#include "daemon/service.h"
+#include "pinbad/base/text.h"
+#include "pinbad/base/version.h"
+
+namespace pinbad::daemon {
+namespace {
+
+using Arguments = std::span<const std::string>;
+
+std::string read_line() {
+  std::string line;
+  for (int c = 0; (c = std::getchar()) != EOF && c != '\n';) line += static_cast<char>(c);
+  if (line.ends_with('\r')) line.pop_back();
+  return line;
+}
+
+// On a terminal it prompts, and hides what is typed.
+std::string ask_password() {
+  termios visible{};
+  if (tcgetattr(STDIN_FILENO, &visible) != 0) return read_line();
+  termios hidden = visible;
+  hidden.c_lflag = (hidden.c_lflag & ~static_cast<tcflag_t>(ECHO)) | ECHONL;
+  tcsetattr(STDIN_FILENO, TCSANOW, &hidden);
+  fmt::print(stderr, "Password: ");
+  std::string password = read_line();
+  tcsetattr(STDIN_FILENO, TCSANOW, &visible);
+  return password;
+}
+
+void hash_password(Arguments arguments, const Environment& /*environment*/) {
+  if (!arguments.empty()) throw Failure("hash-password takes no arguments; it reads standard input");
+  const std::string password = ask_password();
+  if (password.empty()) throw Failure("the password is empty");
+  fmt::print("{}\n", mysql::hash_password(password));
+}
+
+void demo(Arguments arguments, const Environment& /*environment*/) { run_demo(parse_demo_options(arguments)); }
+
+void health(Arguments arguments, const Environment& environment) {
+  probe(load_config(arguments, environment, DiskFiles()).settings);
+  fmt::print("pinbad is healthy.\n");
+}
+
+void clickhouse_schema(Arguments arguments, const Environment& environment) {
+  const Settings settings = load_config(arguments, environment, DiskFiles()).settings;
+  fmt::print("{}", exporter::clickhouse_schema(settings.exports.clickhouse));
+}
+
+void check_config(Arguments arguments, const Environment& environment) {
+  const DiskFiles files;
+  Config config = load_config(arguments, environment, files);
+  for (const std::string& warning : config.warnings) fmt::print(stderr, "pinbad: warning: {}\n", warning);
+  std::ignore = prepare(std::move(config.settings), environment, files);
+  fmt::print("The settings are valid.\n");
+}
+
+void run_command(std::string_view name, Arguments arguments, const Environment& environment) {
+  using Command = void (*)(Arguments, const Environment&);
+  constexpr auto kCommands = std::to_array<std::pair<std::string_view, Command>>(
+      {{"demo", demo}, {"hash-password", hash_password}, {"health", health}, {"clickhouse-schema", clickhouse_schema}});
+  std::vector<std::string> names;
+  for (const auto& [known, command] : kCommands) {
+    if (known == name) return command(arguments, environment);
+    names.emplace_back(known);
+  }
+  const std::optional<std::string> nearest = nearest_name(name, names);
+  throw Failure(fmt::format("unknown command '{}'; {}", name,
+                            nearest ? fmt::format("did you mean {}?", *nearest) : "see pinbad --help"));
+}
+
+// Removes the flag, in any of its spellings, and says whether it was there.
+bool take_flag(std::vector<std::string>& arguments, std::initializer_list<std::string_view> spellings) {
+  const auto matches = [&](std::string_view argument) {
+    return std::ranges::find(spellings, argument) != spellings.end();
+  };
+  return std::erase_if(arguments, matches) > 0;
+}
+
+}  // namespace
+
+int run(std::span<const std::string> arguments, const Environment& environment) {
+  std::vector<std::string> rest(arguments.begin(), arguments.end());
+  try {
+    if (take_flag(rest, {"--help", "-h", "-?"})) {
+      fmt::print("{}", help_text());
+    } else if (take_flag(rest, {"--help=markdown"})) {
+      fmt::print("{}", settings_markdown());
+    } else if (take_flag(rest, {"--version", "-V"})) {
+      fmt::print("pinbad {}\n", version());
+    } else if (take_flag(rest, {"--check-config", "--check_config"})) {
+      check_config(rest, environment);
+    } else if (!rest.empty() && !rest.front().starts_with('-')) {
+      run_command(rest.front(), Arguments(rest).subspan(1), environment);
+    } else {
+      return serve(rest, environment);
+    }
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "pinbad: {}\n", error.what());
+    return EXIT_FAILURE;
+  }
+  return EXIT_SUCCESS;
+}
+
+}  // namespace pinbad::daemon

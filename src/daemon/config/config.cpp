@@ -1,0 +1,212 @@
+#include "daemon/config/config.h"
+
+#include <algorithm>
+#include <array>
+#include <iterator>
+#include <optional>
+#include <set>
+#include <thread>
+
+#include <fmt/core.h>
+
+#include "daemon/config/options.h"
+#include "daemon/failure.h"
+#include "pinbad/base/text.h"
+
+namespace pinbad::daemon {
+namespace {
+
+constexpr std::string_view kDefaultsFile = "defaults_file";
+constexpr std::string_view kNoDefaults = "no_defaults";
+
+class Loader {
+ public:
+  Loader(Settings& settings, std::vector<std::string>& warnings) : table_(table_of(settings)), warnings_(warnings) {}
+
+  // An unknown name is taken to have a value, so that the error is about the name.
+  [[nodiscard]] bool takes_value(std::string_view name) const {
+    const Setting* setting = find(name);
+    if (setting != nullptr) return !setting->field.syntax.empty();
+    return name != kNoDefaults && !as_switch(name);
+  }
+
+  void apply(const Option& option) {
+    if (const Setting* setting = find(option.name)) {
+      assign(*setting, option.value, option);
+    } else if (const auto prefixed = as_switch(option.name); prefixed && !option.value) {
+      assign(*prefixed->setting, std::string(prefixed->value), option);
+    } else {
+      reject(option);
+    }
+  }
+
+  [[nodiscard]] bool given(std::string_view name) const { return given_.contains(name); }
+
+ private:
+  struct Switch {
+    const Setting* setting;
+    std::string_view value;
+  };
+
+  [[nodiscard]] const Setting* find(std::string_view name) const {
+    const auto found = std::ranges::find(table_, name, &Setting::name);
+    return found == table_.end() ? nullptr : &*found;
+  }
+
+  // mysqld's skip-ssl, disable-ssl and enable-ssl.
+  [[nodiscard]] std::optional<Switch> as_switch(std::string_view name) const {
+    for (const std::string_view prefix : {"skip_", "disable_", "enable_"}) {
+      const Setting* setting = name.starts_with(prefix) ? find(name.substr(prefix.size())) : nullptr;
+      if (setting != nullptr && setting->field.syntax.empty())
+        return Switch{setting, prefix == "enable_" ? "ON" : "OFF"};
+    }
+    return std::nullopt;
+  }
+
+  void assign(const Setting& setting, const std::optional<std::string>& value, const Option& option) {
+    const std::string place =
+        option.origin.contains(':') ? fmt::format("{}: {}", option.origin, setting.name) : option.origin;
+    if (!value && !setting.field.syntax.empty() && !setting.unused) throw Failure(place + " needs a value");
+    try {
+      const std::string warning = setting.field.set(value.value_or("ON"));
+      if (!warning.empty()) warnings_.push_back(fmt::format("{}: {}", place, warning));
+    } catch (const Failure& failure) {
+      throw Failure(fmt::format("{}: {}", place, failure.what()));
+    }
+    if (setting.unused) warnings_.push_back(fmt::format("{} has no effect in pinbad. {}", place, setting.help));
+    given_.insert(setting.name);
+  }
+
+  void reject(const Option& option) {
+    std::vector<std::string> names{std::string(kDefaultsFile), "check_config", "help", "version"};
+    for (const Setting& setting : table_) names.emplace_back(setting.name);
+    std::optional<std::string> nearest = "pinba_" + option.name;
+    if (find(*nearest) == nullptr) nearest = nearest_name(option.name, names);
+
+    std::string message = fmt::format("{}: unknown setting '{}'", option.origin, option.name);
+    if (option.loose) message += " is ignored";
+    if (nearest == option.name) {
+      message += "; it works only as a flag, with no value";
+    } else {
+      message += nearest ? fmt::format("; did you mean {}?", *nearest) : "; pinbad --help lists them all";
+    }
+    if (!option.loose) throw Failure(message);
+    warnings_.push_back(message);
+  }
+
+  const std::vector<Setting> table_;
+  std::vector<std::string>& warnings_;
+  std::set<std::string_view> given_;
+};
+
+// Removes the options that choose the file. Empty for none.
+std::string take_defaults_file(std::vector<Option>& options) {
+  std::string file;
+  for (const Option& option : options) {
+    if (option.name == kNoDefaults) file.clear();
+    if (option.name != kDefaultsFile) continue;
+    if (!option.value) throw Failure(option.origin + " needs a value");
+    file = *option.value;
+  }
+  std::erase_if(options,
+                [](const Option& option) { return option.name == kDefaultsFile || option.name == kNoDefaults; });
+  return file;
+}
+
+void derive_defaults(Settings& s, const Loader& loader) {
+  if (!loader.given("pinba_threads")) s.pool.shards = std::clamp(std::thread::hardware_concurrency() / 4, 1U, 8U);
+  if (!loader.given("pinba_pool_memory")) {
+    const pool::Options defaults;
+    s.pool.memory =
+        std::max<std::size_t>(defaults.memory, defaults.memory * s.pool.requests_max / defaults.requests_max);
+  }
+
+  catalog::Options& tables = s.catalog;
+  if (!loader.given("pinba_timeline_coarse_step")) {
+    const auto steps = (tables.timeline_coarse_step + tables.timeline_step - Duration(1)) / tables.timeline_step;
+    tables.timeline_coarse_step = steps * tables.timeline_step;
+  }
+  if (!loader.given("pinba_timeline_history")) {
+    tables.timeline_history = std::max(tables.timeline_history, tables.timeline_step);
+  }
+  if (!loader.given("pinba_timeline_coarse_history")) {
+    tables.timeline_coarse_history = std::max(tables.timeline_coarse_history, tables.timeline_history);
+  }
+  if (s.exports.http.address.empty()) {
+    s.exports.http.address = s.server.bind_address.empty() ? exporter::HttpOptions().address : s.server.bind_address;
+  }
+}
+
+void check_together(const Settings& s) {
+  const catalog::Options& tables = s.catalog;
+  if (tables.timeline_coarse_step % tables.timeline_step != Duration::zero()) {
+    throw Failure("pinba_timeline_coarse_step must be a multiple of pinba_timeline_step");
+  }
+  if (tables.timeline_history < tables.timeline_step) {
+    throw Failure("pinba_timeline_history must be at least pinba_timeline_step");
+  }
+  if (tables.timeline_coarse_history < tables.timeline_history) {
+    throw Failure("pinba_timeline_coarse_history must be at least pinba_timeline_history");
+  }
+  if (s.require_secure_transport && !s.ssl) throw Failure("require_secure_transport needs ssl, which is off");
+  if ((s.skip_networking || s.server.bind_address.empty()) && s.server.socket.empty()) {
+    throw Failure("with skip_networking or an empty bind_address, no SQL client could connect; set socket");
+  }
+}
+
+// Hands on the settings that several modules share, or that a module takes in another form.
+void distribute(Settings& s) {
+  s.builder.window = s.catalog.window;
+  s.catalog.datadir = s.datadir;
+  if (s.skip_networking) s.server.bind_address.clear();
+  if (!s.ssl) s.tls.mode = mysql::TlsMode::off;
+  if (s.require_secure_transport) s.tls.mode = mysql::TlsMode::required;
+}
+
+}  // namespace
+
+Config load_config(std::span<const std::string> arguments, const Environment& environment, const Files& files) {
+  Config config;
+  Loader loader(config.settings, config.warnings);
+  std::vector<Option> overrides = options_of_environment(environment);
+  std::ranges::move(options_of_arguments(arguments, [&](std::string_view name) { return loader.takes_value(name); }),
+                    std::back_inserter(overrides));
+
+  if (const std::string file = take_defaults_file(overrides); !file.empty()) {
+    for (const Option& option : options_of_file(file, files, config.warnings)) loader.apply(option);
+  }
+  for (const Option& option : overrides) loader.apply(option);
+
+  derive_defaults(config.settings, loader);
+  check_together(config.settings);
+  distribute(config.settings);
+  return config;
+}
+
+std::vector<sql::NamedValue> variables_of(Settings settings) {
+  std::vector<sql::NamedValue> variables;
+  for (const Setting& setting : table_of(settings)) {
+    if (!setting.secret) variables.push_back({std::string(setting.name), setting.field.get()});
+  }
+  return variables;
+}
+
+std::vector<std::string> adopt_reloadable(Settings& current, Settings loaded) {
+  const std::vector<Setting> old_table = table_of(current);
+  const std::vector<Setting> new_table = table_of(loaded);
+  std::vector<std::string> needing_restart;
+  for (std::size_t i = 0; i < old_table.size(); ++i) {
+    const Setting& setting = old_table[i];
+    const FieldValue value = new_table[i].field.get();
+    if (setting.unused || value == setting.field.get()) continue;
+    if (!setting.reloads) {
+      needing_restart.emplace_back(setting.name);
+      continue;
+    }
+    if (setting.field.repeats) setting.field.set("");
+    setting.field.set(to_text(value));
+  }
+  return needing_restart;
+}
+
+}  // namespace pinbad::daemon

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "daemon/config/field.h"
+#include "pinbad/catalog/catalog.h"
+#include "pinbad/export/options.h"
+#include "pinbad/ingest/listener.h"
+#include "pinbad/ingest/rules.h"
+#include "pinbad/mysql/server.h"
+#include "pinbad/pool/pool.h"
+#include "pinbad/report/builder.h"
+
+namespace pinbad::daemon {
+
+// The value of every setting. The defaults are those of the modules' options.
+struct Settings {
+  pool::Options pool;
+  ingest::ListenerOptions listener{.address = "*"};
+  report::BuilderOptions builder;
+  catalog::Options catalog;
+  sql::EngineOptions engine;
+  mysql::ServerOptions server;
+  mysql::TlsOptions tls;
+  exporter::Options exports{.http = {.address = ""}};
+
+  std::string datadir;
+  std::string allow{ingest::AllowList::kDefault};
+  std::vector<std::string> rewrites;
+  std::string root_password;
+  std::string root_password_file;
+  std::vector<std::string> accounts;
+  bool passwordless_login = true;
+  bool skip_networking = false;
+  bool ssl = true;
+  bool require_secure_transport = false;
+  LogLevel log_level = LogLevel::info;
+  std::map<std::string_view, std::string> unused;  // The plugins' variables that mean nothing here.
+};
+
+struct Setting {
+  std::string_view name;
+  Field field;
+  std::string_view help;
+  std::string_view default_text;  // If the default is not a constant.
+  bool reloads = false;           // SIGHUP applies it.
+  bool secret = false;            // Never shown.
+  bool unused = false;
+};
+
+struct Section {
+  std::string_view title;
+  std::vector<Setting> settings;
+};
+
+// The one table behind flags, files, the environment, --help, SHOW VARIABLES and docs/settings.md.
+// Its fields refer to `settings`.
+[[nodiscard]] std::vector<Section> sections_of(Settings& settings);
+
+// The same, as one list.
+[[nodiscard]] std::vector<Setting> table_of(Settings& settings);
+
+}  // namespace pinbad::daemon

@@ -1,0 +1,153 @@
+#include "export/clickhouse/clickhouse_client.h"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <fstream>
+#include <memory>
+#include <optional>
+#include <system_error>
+
+#include <curl/curl.h>
+#include <fmt/core.h>
+
+#include "pinbad/base/text.h"
+#include "pinbad/base/version.h"
+
+namespace pinbad::exporter {
+namespace {
+
+constexpr std::size_t kReplyBytesMax = 400;  // Enough of an error to tell its cause.
+constexpr std::size_t kCredentialsBytesMax = 4096;
+
+using Url = std::unique_ptr<CURLU, decltype(&curl_url_cleanup)>;
+using Headers = std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)>;
+
+// Null if it is not a URL.
+Url parse_url(const std::string& text) {
+  Url url(curl_url(), curl_url_cleanup);
+  if (url && curl_url_set(url.get(), CURLUPART_URL, text.c_str(), 0) != CURLUE_OK) url.reset();
+  return url;
+}
+
+std::optional<std::string> part_of(const Url& url, CURLUPart part) {
+  char* text = nullptr;
+  if (curl_url_get(url.get(), part, &text, 0) != CURLUE_OK) return std::nullopt;
+  const std::unique_ptr<char, decltype(&curl_free)> owner(text, curl_free);
+  return text;
+}
+
+std::string url_for(const std::string& base, const std::string& statement) {
+  const Url url = parse_url(base);
+  curl_url_set(url.get(), CURLUPART_QUERY, ("query=" + statement).c_str(), CURLU_APPENDQUERY | CURLU_URLENCODE);
+  return part_of(url, CURLUPART_URL).value_or("");
+}
+
+Headers headers_for(bool has_data) {
+  curl_slist* list = curl_slist_append(nullptr, "Content-Type: application/octet-stream");
+  list = curl_slist_append(list, "Expect:");
+  if (has_data) list = curl_slist_append(list, "Content-Encoding: gzip");
+  return {list, curl_slist_free_all};
+}
+
+std::size_t keep_start(const char* data, std::size_t, std::size_t size, void* reply) {
+  auto& kept = *static_cast<std::string*>(reply);
+  kept.append(data, std::min(size, kReplyBytesMax - kept.size()));
+  return size;
+}
+
+int ask_to_give_up(void* give_up, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
+  return (*static_cast<std::function<bool()>*>(give_up))() ? 1 : 0;
+}
+
+// Success is 200 and no text: a failure may follow a 200 that has already been sent, and a URL that leads to some
+// other web server must not swallow rows.
+std::expected<void, Refusal> judge(long status, std::string_view reply) {
+  if (status == 200 && reply.empty()) return {};
+  Refusal refusal{fmt::format("HTTP {}: ", status), /*lacks_table=*/status == 404};
+  append_as_utf8(trim(reply), refusal.message);
+  return std::unexpected(std::move(refusal));
+}
+
+}  // namespace
+
+std::expected<Credentials, std::string> read_credentials(const std::string& path) {
+  const auto fail = [&](std::string_view cause) {
+    return std::unexpected(fmt::format("clickhouse_credentials_file {}: {}", path, cause));
+  };
+  std::ifstream file(path, std::ios::binary);
+  std::array<char, kCredentialsBytesMax> bytes{};
+  file.read(bytes.data(), bytes.size());
+  if (!file.is_open() || file.bad()) return fail(std::generic_category().message(errno));
+
+  std::string_view line(bytes.data(), file.gcount());
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+  while (line.ends_with('\n') || line.ends_with('\r')) line.remove_suffix(1);
+  const std::size_t colon = line.find(':');
+  if (!file.eof() || colon == 0 || colon == std::string_view::npos || line.contains('\n') || line.contains('\0')) {
+    return fail("expected one line, user:password");
+  }
+  return Credentials{std::string(line.substr(0, colon)), std::string(line.substr(colon + 1))};
+}
+
+std::expected<void, std::string> check_url(const std::string& url) {
+  const Url parsed = parse_url(url);
+  const std::string scheme = parsed ? part_of(parsed, CURLUPART_SCHEME).value_or("") : "";
+  if (scheme != "http" && scheme != "https") {
+    return std::unexpected("clickhouse_url must be like http://host:8123 or https://host:8443");
+  }
+  if (part_of(parsed, CURLUPART_USER) || part_of(parsed, CURLUPART_QUERY).value_or("").contains("password=")) {
+    return std::unexpected(
+        "clickhouse_url is shown in the log and in SHOW VARIABLES: put the user and the password in "
+        "clickhouse_credentials_file");
+  }
+  return {};
+}
+
+ClickHouseClient::ClickHouseClient(ClickHouseOptions options, std::function<bool()> give_up)
+    : options_(std::move(options)), give_up_(std::move(give_up)), curl_(curl_easy_init()) {
+  if (curl_ == nullptr) throw std::bad_alloc();
+  const auto timeout = std::chrono::ceil<std::chrono::milliseconds>(options_.timeout);
+  curl_easy_setopt(curl_, CURLOPT_TIMEOUT_MS, static_cast<long>(timeout.count()));
+  curl_easy_setopt(curl_, CURLOPT_NOSIGNAL, 1L);
+  curl_easy_setopt(curl_, CURLOPT_QUICK_EXIT, 1L);  // Giving up does not wait for a slow name server.
+  curl_easy_setopt(curl_, CURLOPT_USERAGENT, fmt::format("pinbad/{}", version()).c_str());
+  curl_easy_setopt(curl_, CURLOPT_WRITEFUNCTION, keep_start);
+  curl_easy_setopt(curl_, CURLOPT_NOPROGRESS, 0L);
+  curl_easy_setopt(curl_, CURLOPT_XFERINFOFUNCTION, ask_to_give_up);
+  curl_easy_setopt(curl_, CURLOPT_XFERINFODATA, &give_up_);
+  if (!options_.ca_file.empty()) {
+    curl_easy_setopt(curl_, CURLOPT_CAINFO, options_.ca_file.c_str());
+    curl_easy_setopt(curl_, CURLOPT_CAPATH, nullptr);
+  }
+}
+
+ClickHouseClient::~ClickHouseClient() { curl_easy_cleanup(curl_); }
+
+std::expected<void, Refusal> ClickHouseClient::execute(const std::string& statement, std::string_view gzipped_data) {
+  if (!options_.credentials_file.empty()) {
+    const auto credentials = read_credentials(options_.credentials_file);
+    if (!credentials) return std::unexpected(Refusal{credentials.error()});
+    curl_easy_setopt(curl_, CURLOPT_USERNAME, credentials->user.c_str());
+    curl_easy_setopt(curl_, CURLOPT_PASSWORD, credentials->password.c_str());
+  }
+  const Headers headers = headers_for(!gzipped_data.empty());
+  std::string reply;
+  std::array<char, CURL_ERROR_SIZE> detail{};
+  curl_easy_setopt(curl_, CURLOPT_URL, url_for(options_.url, statement).c_str());
+  curl_easy_setopt(curl_, CURLOPT_HTTPHEADER, headers.get());
+  curl_easy_setopt(curl_, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(gzipped_data.size()));
+  curl_easy_setopt(curl_, CURLOPT_POSTFIELDS, gzipped_data.empty() ? "" : gzipped_data.data());
+  curl_easy_setopt(curl_, CURLOPT_WRITEDATA, &reply);
+  curl_easy_setopt(curl_, CURLOPT_ERRORBUFFER, detail.data());
+  const CURLcode result = curl_easy_perform(curl_);
+  curl_easy_setopt(curl_, CURLOPT_ERRORBUFFER, nullptr);
+  if (result != CURLE_OK) return std::unexpected(Refusal{detail[0] != 0 ? detail.data() : curl_easy_strerror(result)});
+
+  long status = 0;
+  curl_easy_getinfo(curl_, CURLINFO_RESPONSE_CODE, &status);
+  return judge(status, reply);
+}
+
+}  // namespace pinbad::exporter

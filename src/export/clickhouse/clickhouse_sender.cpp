@@ -1,0 +1,140 @@
+#include "export/clickhouse/clickhouse_sender.h"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "export/clickhouse/clickhouse_table.h"
+
+namespace pinbad::exporter {
+namespace {
+
+constexpr std::size_t kInsertBytes = std::size_t{1} << 20U;  // A backlog goes out in inserts of about this size.
+constexpr Duration kPauseMin = std::chrono::milliseconds(250);
+constexpr Duration kPauseMax = std::chrono::seconds(15);
+
+}  // namespace
+
+ClickHouseSender::ClickHouseSender(const ClickHouseOptions& options, const Clock& clock, Log log)
+    : options_(options),
+      clock_(clock),
+      log_(std::move(log)),
+      client_(options,
+              [this] {
+                const Lock lock(mutex_);
+                return finished();
+              }),
+      outbox_(options.queue_memory) {}
+
+void ClickHouseSender::start() {
+  thread_ = std::thread([this] { run(); });
+}
+
+void ClickHouseSender::submit(Batch batch) {
+  const Lock lock(mutex_);
+  rows_waiting_ += batch.rows;
+  note_dropped(outbox_.push(std::move(batch)));
+  wake_.notify_one();
+}
+
+void ClickHouseSender::stop() {
+  if (!thread_.joinable()) return;
+  Lock lock(mutex_);
+  stop_by_ = std::chrono::steady_clock::now() + options_.flush_timeout;
+  wake_.notify_one();
+  lock.unlock();
+  thread_.join();
+
+  lock.lock();
+  if (rows_waiting_ == 0) return;
+  log_.warning(fmt::format("ClickHouse: dropped {} rows that could not be sent within clickhouse_flush_timeout{}{}",
+                           rows_waiting_, last_error_.empty() ? "" : "; last error: ", last_error_));
+  rows_dropped_ += std::exchange(rows_waiting_, 0);
+}
+
+void ClickHouseSender::run() {
+  Duration pause = kPauseMin;
+  Lock lock(mutex_);
+  while (!finished()) {
+    // Until ClickHouse is known to be up, an insert of no rows tests the way, the account and the table.
+    Batch batch = up_ ? outbox_.take(kInsertBytes) : Batch{};
+    lock.unlock();
+    auto result = insert(batch);
+    lock.lock();
+
+    if (result) {
+      note_success(batch);
+      if (batch.rows > 0) pause = kPauseMin;
+      wake_.wait(lock, [this] { return stop_by_ || !outbox_.empty(); });
+      continue;
+    }
+    if (batch.rows > 0) note_dropped(outbox_.put_back(std::move(batch)));
+    if (finished()) break;
+    note_failure(std::move(result).error().message);
+    const bool stopping = stop_by_.has_value();
+    wake_.wait_for(lock, stopping ? kPauseMin : pause, [&] { return stop_by_.has_value() != stopping; });
+    pause = std::min(pause * 2, kPauseMax);
+  }
+}
+
+std::expected<void, Refusal> ClickHouseSender::insert(const Batch& batch) {
+  const std::string statement = insert_statement(options_.database);
+  auto result = client_.execute(statement, batch.bytes);
+  if (result || !result.error().lacks_table || !options_.create_tables) return result;
+
+  // An account may have the right to create the table but not the database, so only the last outcome counts.
+  for (const std::string& create : create_statements(options_.database)) result = client_.execute(create);
+  if (!result) return result;
+  return client_.execute(statement, batch.bytes);
+}
+
+bool ClickHouseSender::finished() const {
+  return stop_by_ && (rows_waiting_ == 0 || std::chrono::steady_clock::now() >= *stop_by_);
+}
+
+void ClickHouseSender::note_success(const Batch& batch) {
+  if (std::exchange(announce_success_, false)) log_.info("ClickHouse: exporting to " + options_.url);
+  up_ = true;
+  rows_waiting_ -= batch.rows;
+  rows_sent_ += batch.rows;
+  bytes_sent_ += batch.bytes.size();
+}
+
+void ClickHouseSender::note_failure(std::string message) {
+  up_ = false;
+  ++failures_;
+  last_error_ = std::move(message);
+  if (!failure_throttle_.admit(clock_.now())) return;
+  announce_success_ = true;
+  log_.warning(fmt::format("ClickHouse: cannot write to {}, will try again; {} rows wait and {} were dropped: {}",
+                           options_.url, rows_waiting_, rows_dropped_, last_error_));
+}
+
+void ClickHouseSender::note_dropped(std::uint64_t rows) {
+  rows_waiting_ -= rows;
+  rows_dropped_ += rows;
+  if (rows == 0 || !drop_throttle_.admit(clock_.now())) return;
+  log_.warning(fmt::format("ClickHouse: clickhouse_queue_memory is full, so the oldest rows are dropped; {} so far",
+                           rows_dropped_));
+}
+
+std::vector<catalog::Statistic> ClickHouseSender::statistics() const {
+  const Lock lock(mutex_);
+  return {
+      {"clickhouse_up", "", "1 if the last request to ClickHouse succeeded.", false, up_ ? 1U : 0U},
+      {"clickhouse_rows_sent", "", "Rows that ClickHouse has confirmed.", true, rows_sent_},
+      {"clickhouse_rows_waiting", "", "Rows that ClickHouse has yet to confirm.", false, rows_waiting_},
+      {"clickhouse_rows_dropped", "", "Rows given up because the queue was full.", true, rows_dropped_},
+      {"clickhouse_sent_bytes", "", "Compressed size of the rows confirmed.", true, bytes_sent_},
+      {"clickhouse_queue_bytes", "", "Compressed size of the rows in the queue.", false, outbox_.bytes()},
+      {"clickhouse_failures", "", "Requests to ClickHouse that failed.", true, failures_},
+  };
+}
+
+std::string ClickHouseSender::last_error() const {
+  const Lock lock(mutex_);
+  return last_error_;
+}
+
+}  // namespace pinbad::exporter

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "export/clickhouse/clickhouse_client.h"
+#include "export/clickhouse/outbox.h"
+#include "pinbad/base/log.h"
+#include "pinbad/catalog/catalog.h"
+
+namespace pinbad::exporter {
+
+// Delivers batches of rows from a thread of its own, and tries again, ever more slowly, for as long as that fails.
+// Every row is counted as sent, waiting or dropped.
+// Thread-safe, except that start() and stop() belong to the owner's thread.
+class ClickHouseSender {
+ public:
+  ClickHouseSender(const ClickHouseOptions& options, const Clock& clock, Log log);
+  ~ClickHouseSender() { stop(); }
+
+  void start();
+
+  // Never waits for ClickHouse.
+  void submit(Batch batch);
+
+  // Sends what waits, for at most flush_timeout, and drops the rest.
+  void stop();
+
+  [[nodiscard]] std::vector<catalog::Statistic> statistics() const;
+  [[nodiscard]] std::string last_error() const;
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  void run();
+  [[nodiscard]] std::expected<void, Refusal> insert(const Batch& batch);
+
+  // These require the lock.
+  [[nodiscard]] bool finished() const;
+  void note_success(const Batch& batch);
+  void note_failure(std::string message);
+  void note_dropped(std::uint64_t rows);
+
+  const ClickHouseOptions options_;
+  const Clock& clock_;
+  const Log log_;
+  ClickHouseClient client_;  // The thread's.
+  std::thread thread_;
+
+  mutable std::mutex mutex_;  // Guards all below.
+  std::condition_variable wake_;
+  Outbox outbox_;
+  std::optional<std::chrono::steady_clock::time_point> stop_by_;
+  bool up_ = false;
+  std::uint64_t rows_waiting_ = 0;  // In the outbox, or being sent.
+  std::uint64_t rows_sent_ = 0;
+  std::uint64_t rows_dropped_ = 0;
+  std::uint64_t bytes_sent_ = 0;
+  std::uint64_t failures_ = 0;
+  std::string last_error_;
+  LogThrottle failure_throttle_;
+  LogThrottle drop_throttle_;
+  bool announce_success_ = true;
+};
+
+}  // namespace pinbad::exporter

@@ -1,0 +1,166 @@
+#include "export/clickhouse/clickhouse_table.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <limits>
+#include <optional>
+
+#include <fmt/core.h>
+
+#include "export/followed_table.h"
+#include "pinbad/base/varint.h"
+
+namespace pinbad::exporter {
+namespace {
+
+using report::Attribute;
+
+// Users keep these rows for years. Any change to what a column means needs a table with the next number.
+constexpr std::string_view kTable = "steps_v1";
+
+struct SumColumn {
+  std::string_view name;
+  Attribute of_requests;
+  std::optional<Attribute> of_timers;  // Without one, the column is 0.
+
+  [[nodiscard]] std::optional<Attribute> of(report::Source source) const {
+    return source == report::Source::timers ? of_timers : of_requests;
+  }
+};
+
+constexpr std::array kSumColumns{
+    SumColumn{"req_count", Attribute::one, Attribute::distinct_request},
+    SumColumn{"hit_count", Attribute::one, Attribute::timer_hits},
+    SumColumn{"error_count", Attribute::is_error, Attribute::is_error},
+    SumColumn{"time_us", Attribute::request_time, Attribute::timer_value},
+    SumColumn{"ru_utime_us", Attribute::ru_utime, Attribute::timer_ru_utime},
+    SumColumn{"ru_stime_us", Attribute::ru_stime, Attribute::timer_ru_stime},
+    SumColumn{"traffic_bytes", Attribute::document_size, std::nullopt},
+    SumColumn{"memory_footprint_bytes", Attribute::memory_footprint, std::nullopt},
+};
+
+struct Column {
+  std::string_view name;
+  std::string_view type;
+};
+
+// In the order that RowEncoder::append() writes them.
+std::vector<Column> columns() {
+  std::vector<Column> all{
+      {"timeline", "String"}, {"time", "DateTime"},           {"step_seconds", "UInt32"},     {"node", "String"},
+      {"boot_id", "UInt64"},  {"key_names", "Array(String)"}, {"key_values", "Array(String)"}};
+  for (const SumColumn& sum : kSumColumns) all.push_back({sum.name, "UInt64"});
+  all.push_back({"bin_seconds", "Array(Float32)"});
+  all.push_back({"bin_counts", "Array(UInt64)"});
+  return all;
+}
+
+template <typename Unsigned>
+void put_fixed(Unsigned value, std::string& out) {
+  if constexpr (std::endian::native == std::endian::big) value = std::byteswap(value);
+  out.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+void put_size(std::size_t size, std::string& out) {
+  std::array<char, kVarintBytesMax<std::size_t>> bytes{};
+  out.append(bytes.data(), put_varint(bytes.data(), size));
+}
+
+void put_text(std::string_view text, std::string& out) {
+  put_size(text.size(), out);
+  out.append(text);
+}
+
+void put_seconds(Duration duration, std::string& out) {
+  put_fixed(static_cast<std::uint32_t>(std::chrono::floor<std::chrono::seconds>(duration).count()), out);
+}
+
+// Bins carry their value and not their number, so that queries need no formula and old rows outlive a change of scale.
+void put_histogram(HistogramView histogram, std::string& out) {
+  const std::vector<Bin> bins = histogram.bins();
+  put_size(bins.size(), out);
+  for (const Bin& bin : bins) {
+    put_fixed(std::bit_cast<std::uint32_t>(static_cast<float>(log_scale::value_of(bin.bucket) / 1e6)), out);
+  }
+  put_size(bins.size(), out);
+  for (const Bin& bin : bins) put_fixed(bin.count, out);
+}
+
+std::size_t histogram_index(const report::ReportSpec& spec) {
+  return std::ranges::find(spec.histograms, duration_histogram(spec.source, {})) - spec.histograms.begin();
+}
+
+}  // namespace
+
+std::vector<std::string> create_statements(std::string_view database) {
+  std::string definitions;
+  for (const Column& column : columns()) {
+    definitions += fmt::format("{}\n    {} {}", definitions.empty() ? "" : ",", column.name, column.type);
+  }
+  // A row sent twice, after a lost reply, has the same sorting key both times and replaces itself.
+  return {fmt::format("CREATE DATABASE IF NOT EXISTS {}", database),
+          fmt::format("CREATE TABLE IF NOT EXISTS {}.{} ({}\n) ENGINE = ReplacingMergeTree\n"
+                      "PARTITION BY toYYYYMMDD(time)\n"
+                      "ORDER BY (timeline, time, key_values, key_names, node, boot_id)",
+                      database, kTable, definitions)};
+}
+
+std::string insert_statement(std::string_view database) {
+  std::string names;
+  for (const Column& column : columns()) names.append(names.empty() ? "" : ", ").append(column.name);
+  return fmt::format("INSERT INTO {}.{} ({}) FORMAT RowBinary", database, kTable, names);
+}
+
+std::expected<report::ReportSpec, std::string> with_row_columns(report::ReportSpec spec) {
+  if (spec.retention.kind != report::Retention::Kind::timeline) {
+    return std::unexpected("it has no steps: name a timeline, or a materialized view with a step");
+  }
+  if (spec.retention.step % std::chrono::seconds(1) != Duration::zero()) {
+    return std::unexpected("its step is not a whole number of seconds");
+  }
+  for (const SumColumn& column : kSumColumns) {
+    const std::optional<Attribute> attribute = column.of(spec.source);
+    if (attribute && !spec.sum_index(*attribute)) spec.sums.push_back(*attribute);
+  }
+  if (histogram_index(spec) == spec.histograms.size()) spec.histograms.push_back(duration_histogram(spec.source, {}));
+  return spec;
+}
+
+RowEncoder::RowEncoder(const Origin& origin, std::string_view name, const catalog::NamedReport& timeline,
+                       const report::Snapshot& snapshot)
+    : origin_(origin),
+      name_(name),
+      timeline_(timeline),
+      snapshot_(snapshot),
+      histogram_(histogram_index(timeline.spec)),
+      sums_(timeline.spec.sums.size()) {}
+
+void RowEncoder::append(const report::Step& step, std::size_t cell, std::string& out) {
+  const report::ReportSpec& spec = timeline_.spec;
+  put_text(name_, out);
+  put_seconds(step.time.time_since_epoch(), out);
+  put_seconds(spec.retention.step, out);
+  put_text(origin_.node, out);
+  put_fixed(origin_.boot_id, out);
+  append_keys(snapshot_.row_of(step, cell), out);
+
+  step.chunk->read_sums(cell, sums_);
+  for (const SumColumn& column : kSumColumns) {
+    const std::optional<Attribute> attribute = column.of(spec.source);
+    const report::Sum sum = attribute ? sums_[*spec.sum_index(*attribute)] : 0;
+    put_fixed(static_cast<std::uint64_t>(std::min<report::Sum>(sum, std::numeric_limits<std::uint64_t>::max())), out);
+  }
+  put_histogram(step.chunk->histogram(cell, histogram_), out);
+}
+
+// A missing tag has an empty name as well as an empty value, or its row would replace that of an empty tag.
+void RowEncoder::append_keys(std::size_t row, std::string& out) const {
+  const std::vector<std::string>& names = timeline_.key_names;
+  put_size(names.size(), out);
+  for (std::size_t i = 0; i < names.size(); ++i) put_text(snapshot_.key(row, i) ? names[i] : "", out);
+  put_size(names.size(), out);
+  for (std::size_t i = 0; i < names.size(); ++i) put_text(snapshot_.key(row, i).value_or(""), out);
+}
+
+}  // namespace pinbad::exporter

@@ -1,0 +1,129 @@
+#include "mysql/protocol/charset.h"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "pinbad/base/text.h"
+
+namespace pinbad::mysql {
+namespace {
+
+// What latin1 has at 0x80 to 0x9F. Its other bytes are their own code points.
+constexpr std::u32string_view kLatin1Extras =
+    U"\x20AC\x0081\x201A\x0192\x201E\x2026\x2020\x2021\x02C6\x2030\x0160\x2039\x0152\x008D\x017D\x008F"
+    U"\x0090\x2018\x2019\x201C\x201D\x2022\x2013\x2014\x02DC\x2122\x0161\x203A\x0153\x009D\x017E\x0178";
+
+bool is_ascii(std::string_view text) {
+  unsigned all = 0;
+  for (const char c : text) all |= static_cast<unsigned char>(c);
+  return all < 0x80;
+}
+
+// Requires one well-formed character of two or more bytes.
+char32_t code_point(std::string_view character) {
+  char32_t point = static_cast<unsigned char>(character[0]) & (0x7FU >> character.size());
+  for (const char c : character.substr(1)) point = (point << 6U) | (static_cast<unsigned char>(c) & 0x3FU);
+  return point;
+}
+
+// Requires a code point below 0x10000.
+void append_utf8(char32_t point, std::string& out) {
+  if (point < 0x80) {
+    out += static_cast<char>(point);
+    return;
+  }
+  if (point < 0x800) {
+    out += static_cast<char>(0xC0U | (point >> 6U));
+  } else {
+    out += static_cast<char>(0xE0U | (point >> 12U));
+    out += static_cast<char>(0x80U | ((point >> 6U) & 0x3FU));
+  }
+  out += static_cast<char>(0x80U | (point & 0x3FU));
+}
+
+char to_latin1(char32_t point) {
+  if (point >= 0xA0 && point <= 0xFF) return static_cast<char>(point);
+  const std::size_t index = kLatin1Extras.find(point);
+  return index == std::u32string_view::npos ? '?' : static_cast<char>(0x80 + index);
+}
+
+// Calls `emit` with the bytes of each character in `charset`, which is not utf8mb4.
+template <typename Emit>
+void encode_characters(std::string_view text, Charset charset, Emit emit) {
+  while (!text.empty()) {
+    const std::string_view character = text.substr(0, std::max<std::size_t>(utf8_character_bytes(text), 1));
+    text.remove_prefix(character.size());
+    if (character.size() == 1 || (charset == Charset::utf8mb3 && character.size() <= 3)) {
+      emit(character);
+    } else {
+      const char byte = charset == Charset::latin1 ? to_latin1(code_point(character)) : '?';
+      emit(std::string_view(&byte, 1));
+    }
+  }
+}
+
+std::string_view decode_with(std::string_view bytes, Charset charset, std::string_view escape, std::string& storage) {
+  if (is_ascii(bytes) || (charset != Charset::latin1 && is_utf8(bytes))) return bytes;
+  storage.clear();
+  while (!bytes.empty()) {
+    const auto byte = static_cast<unsigned char>(bytes[0]);
+    const std::size_t length = charset == Charset::latin1 ? 1 : utf8_character_bytes(bytes);
+    if (charset == Charset::latin1) {
+      append_utf8(byte >= 0x80 && byte < 0xA0 ? kLatin1Extras[byte - 0x80] : byte, storage);
+    } else if (length > 0) {
+      storage += bytes.substr(0, length);
+    } else {
+      storage += fmt::format("{}{:02X}", escape, byte);
+    }
+    bytes.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return storage;
+}
+
+}  // namespace
+
+CharsetInfo describe(Charset charset) {
+  constexpr std::array<CharsetInfo, 4> kCharsets{
+      {{"utf8mb4", 45, 4}, {"utf8mb3", 33, 3}, {"latin1", 8, 1}, {"ascii", 11, 1}}};
+  return kCharsets[static_cast<std::size_t>(charset)];
+}
+
+Charset charset_named(std::string_view name) {
+  if (name == "utf8mb3" || name == "utf8") return Charset::utf8mb3;
+  if (name == "latin1") return Charset::latin1;
+  return name == "ascii" ? Charset::ascii : Charset::utf8mb4;
+}
+
+Charset charset_of_collation(std::uint16_t collation) {
+  const auto among = [&](std::initializer_list<int> ids) { return std::ranges::find(ids, collation) != ids.end(); };
+  if (among({5, 8, 15, 31, 47, 48, 49, 94})) return Charset::latin1;
+  if (among({33, 76, 83, 223}) || (collation >= 192 && collation <= 215)) return Charset::utf8mb3;
+  return among({11, 65}) ? Charset::ascii : Charset::utf8mb4;
+}
+
+void append_encoded(std::string_view text, Charset charset, std::string& out) {
+  if (charset == Charset::utf8mb4 || is_ascii(text)) {
+    out += text;
+  } else {
+    encode_characters(text, charset, [&](std::string_view bytes) { out += bytes; });
+  }
+}
+
+std::size_t encoded_size(std::string_view text, Charset charset) {
+  if (charset == Charset::utf8mb4 || is_ascii(text)) return text.size();
+  std::size_t size = 0;
+  encode_characters(text, charset, [&](std::string_view bytes) { size += bytes.size(); });
+  return size;
+}
+
+std::string_view decode(std::string_view bytes, Charset charset, std::string& storage) {
+  return decode_with(bytes, charset, R"(\x)", storage);
+}
+
+std::string_view decode_statement(std::string_view bytes, Charset charset, std::string& storage) {
+  return decode_with(bytes, charset, R"(\\x)", storage);
+}
+
+}  // namespace pinbad::mysql

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+
+#include "mysql/protocol/connection.h"
+#include "mysql/server/channel.h"
+
+namespace pinbad::mysql {
+
+// A connection joined to its socket. It belongs to one thread at a time: a worker inside serve(), and the server's
+// thread otherwise. cancel() and disconnect() are for any thread.
+class Client {
+ public:
+  // `lingering` counts the server's workers that wait for their client's next command.
+  Client(Descriptor socket, Peer peer, SharedState& shared, sql::Engine& engine, std::atomic<int>& lingering);
+
+  // Greets, or answers what has arrived. False once the connection has ended.
+  [[nodiscard]] bool serve();
+
+  // When the connection ends unless the client has sent more.
+  [[nodiscard]] SocketClock::time_point deadline() const { return deadline_; }
+  [[nodiscard]] bool has_logged_in() const { return connection_.has_logged_in(); }
+  [[nodiscard]] int fd() const { return channel_.fd(); }
+
+  void cancel() { connection_.cancel(); }
+  void disconnect() { channel_.shut_down(); }
+
+ private:
+  bool serve_input();
+  void handle(std::string_view input);
+  bool linger();
+
+  SharedState& shared_;
+  std::atomic<int>& lingering_;
+  Channel channel_;
+  Connection connection_;  // After channel_, so that no KILL can reach a closed descriptor.
+  SocketClock::time_point deadline_;
+  bool greeted_ = false;
+};
+
+}  // namespace pinbad::mysql

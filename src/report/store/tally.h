@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "pinbad/report/spec.h"
+#include "report/input/batch.h"
+#include "report/store/chunk_writer.h"
+#include "report/store/row_table.h"
+
+namespace pinbad::report {
+
+// A report's newest events, in a form that is quick to add to: a cell of sums for each row touched, and a list of its
+// samples. freeze() turns them into a chunk. Not thread-safe.
+class Tally {
+ public:
+  struct Sample {
+    std::uint32_t bucket;
+    std::uint32_t weight;
+  };
+
+  // For freeze(), shared by all tallies.
+  struct Scratch {
+    std::vector<RowId> rows;           // Those touched, ascending.
+    std::vector<std::uint32_t> cells;  // Theirs.
+    std::vector<std::uint32_t> ends;   // By cell: where its samples end in each of `samples`.
+    std::vector<std::vector<Sample>> samples;
+  };
+
+  Tally(const ReportSpec& spec, RowTable& rows);
+
+  // Gives the row a cell. Requires that it has none.
+  [[nodiscard]] std::uint32_t open_cell(RowId row);
+
+  // Adds each event to the cell at the same place in `cells`. A request's timers must all come in one call.
+  void add(Batch& batch, std::span<const std::uint32_t> events, std::span<const std::uint32_t> cells);
+
+  [[nodiscard]] bool empty() const { return cell_count_ == 0; }
+  [[nodiscard]] bool is_full() const;
+
+  // Adds the sums to the rows, and starts again. Requires !empty().
+  [[nodiscard]] ChunkRef freeze(Scratch& scratch, ChunkWriter& writer);
+
+  void release_memory();  // Requires empty().
+  [[nodiscard]] std::size_t bytes() const;
+
+ private:
+  void add_sums(Batch& batch, std::span<const std::uint32_t> events, std::span<const std::uint32_t> cells);
+  void sort_samples(Scratch& scratch) const;
+
+  const ReportSpec& spec_;
+  RowTable& rows_;
+  const std::size_t stride_;
+  std::vector<std::uint64_t> cells_;  // For each: the sums, and the last request.
+  std::vector<std::uint32_t> cell_of_event_;
+  std::vector<std::vector<Sample>> samples_;  // For each histogram, by event.
+  std::vector<std::uint64_t> touched_;        // A bit for each row with a cell.
+  std::uint32_t cell_count_ = 0;
+  std::uint64_t call_count_ = 0;
+};
+
+}  // namespace pinbad::report
