@@ -7,7 +7,7 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "pinbad/base/heap.h"
+#include "pinbad/base/memory.h"
 #include "pinbad/pool/pool.h"
 #include "report/budget.h"
 #include "report/fair_mutex.h"

@@ -10,12 +10,11 @@
 
 #include "daemon/config/credentials.h"
 #include "daemon/failure.h"
+#include "pinbad/base/memory.h"
 
 namespace pinbad::daemon {
 namespace {
 
-constexpr std::int64_t kKiB = 1024;
-constexpr std::int64_t kMiB = 1024 * kKiB;
 constexpr std::int64_t kGiB = 1024 * kMiB;
 
 Setting reloading(Setting setting) {

@@ -7,7 +7,7 @@
 #include <system_error>
 #include <utility>
 
-#include "pinbad/base/heap.h"
+#include "pinbad/base/memory.h"
 
 namespace pinbad::mysql {
 namespace {
