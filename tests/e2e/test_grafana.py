@@ -10,6 +10,7 @@ import pytest
 
 import traffic
 from harness import DEADLINE, HOST, ROOT, program, wait_for
+from wire import Request, Timer
 
 pytestmark = pytest.mark.heavy
 
@@ -31,8 +32,9 @@ class Grafana:
     def __init__(self, go_client, daemon):
         source = (ROOT / "conf/grafana/provisioning/datasources/pinbad.yaml").read_text()
         user, database = (re.search(rf"^ +{key}: (\w+)$", source, re.M)[1] for key in ("user", "database"))
+        tls = "&tls=skip-verify" * bool(re.search(r"^ +tlsSkipVerify: true$", source, re.M))
         self.command = [go_client, f"{user}:secret@tcp({HOST}:{daemon.port})/{database}"
-                                   "?collation=utf8mb4_unicode_ci&parseTime=true&loc=UTC&allowNativePasswords=true"]
+                                   "?collation=utf8mb4_unicode_ci&parseTime=true&loc=UTC&allowNativePasswords=true" + tls]
         self.range = (int(time.time()) - 3600, int(time.time()) + 3600)
 
     def expand(self, sql, chosen):
@@ -44,7 +46,7 @@ class Grafana:
 
         sql = re.sub(r"\$__timeFilter\((\w+)\)",
                      r"\1 BETWEEN FROM_UNIXTIME({}) AND FROM_UNIXTIME({})".format(*self.range), sql)
-        sql = re.sub(r"\$__timeGroupAlias\((\w+), '1m'\)", r'UNIX_TIMESTAMP(\1) DIV 60 * 60 AS "time"', sql)
+        sql = re.sub(r"\$__timeGroupAlias\((\w+), '1m', NULL\)", r'UNIX_TIMESTAMP(\1) DIV 60 * 60 AS "time"', sql)
         return re.sub(r"\$(\w+)", variable, sql)
 
     def run(self, statements, **chosen):
@@ -78,13 +80,29 @@ def as_records(result, shape):
     return records
 
 
+def area(points, column):
+    """Under a graph that holds each value until the next point."""
+    return sum(point[column] * (after["time"] - point["time"]) for point, after in zip(points, points[1:]))
+
+
+def send_then_rest(daemon, requests, quiet_steps=0):
+    """Returns when the last step with traffic has closed, and `quiet_steps` after it."""
+    daemon.send(requests)
+    wait_for(lambda: daemon.value("SELECT SUM(req_count) FROM timeline"), daemon.counter("Pinba_requests"))
+    wait_for(lambda: daemon.value("SELECT MAX(time + INTERVAL CEIL(step_seconds) - 1 + %s SECOND) < NOW() "
+                                  "FROM timeline", quiet_steps), 1)
+
+
 @pytest.fixture
-def daemon(start_daemon):
-    daemon = start_daemon("--account=grafana:read-only:password:secret", "--pinba-timeline-step=1")
+def start(start_daemon):
+    return lambda *flags: start_daemon("--account=grafana:read-only:password:secret", "--pinba-timeline-step=1", *flags)
+
+
+@pytest.fixture
+def daemon(start):
+    daemon = start()
     for third in range(3):
-        daemon.send(REQUESTS[third::3])
-        wait_for(lambda: daemon.value("SELECT SUM(req_count) FROM timeline"), len(REQUESTS) * (third + 1) // 3)
-        wait_for(lambda: daemon.value("SELECT MAX(time) < NOW() FROM timeline"), 1)
+        send_then_rest(daemon, REQUESTS[third::3])
     return daemon
 
 
@@ -98,11 +116,11 @@ def test_every_panel_shows_what_was_sent(grafana, daemon):
     assert [title for title, records in panels.items() if not records] == []
 
     steps = grafana.rows("SELECT time, step_seconds, req_count, error_count, p95 FROM timeline ORDER BY time")
-    assert [(p["time"], p["requests"]) for p in panels["Requests"]] == [
+    assert [(p["time"], p["requests"]) for p in panels["Requests"] if p["requests"]] == [
         (s["time"], pytest.approx(s["req_count"] / s["step_seconds"])) for s in steps]
-    assert [p["errors"] for p in panels["Errors"]] == pytest.approx(
-        [s["error_count"] / s["req_count"] for s in steps], abs=1e-4)
-    assert [p["p95"] for p in panels["Request time"]] == pytest.approx([s["p95"] for s in steps])
+    assert [p["errors"] for p in panels["Errors"] if p["errors"] is not None] == pytest.approx(
+        [s["error_count"] / s["req_count"] for s in steps])
+    assert [p["p95"] for p in panels["Request time"] if p["p95"]] == pytest.approx([s["p95"] for s in steps])
 
     for title, key, field in [("Top scripts", "script_name", "script"), ("Hosts", "hostname", "host")]:
         assert sum(row["requests"] for row in panels[title]) == len(REQUESTS)
@@ -129,8 +147,69 @@ def test_variables_offer_every_name_and_narrow_the_panels(grafana):
     assert {point["metric"] for point in panels["Requests by script"]} == scripts
     assert {row["server_name"] for row in panels["Slow requests"]} == {"api.example"}
     seconds = {step["time"]: step["step_seconds"] for step in grafana.rows("SELECT time, step_seconds FROM timeline")}
-    assert sum(point["requests"] * seconds[point["time"]] for point in panels["Requests"]) == pytest.approx(
+    assert sum(p["requests"] * seconds[p["time"]] for p in panels["Requests"] if p["requests"]) == pytest.approx(
         sum(request.server == "api.example" for request in REQUESTS))
+
+
+@pytest.mark.parametrize("flags", [
+    [], ["--pinba-timeline-history=1", "--pinba-timeline-coarse-step=2"]], ids=["recent steps", "coarse steps"])
+def test_an_outage_is_zeros_or_a_gap_in_every_graph(go_client, start, flags):
+    daemon = start(*flags)
+    wait_for(lambda: daemon.counter("Uptime") > 2, True)  # The first step is short, and would be drawn whole.
+    common, rare = Request("/common", timers=[Timer({"db": "1"}, 0.5)]), Request("/rare")
+    send_then_rest(daemon, [common] * 30 + [rare], quiet_steps=4)
+    send_then_rest(daemon, [common] * 20, quiet_steps=2)
+    panels = Grafana(go_client, daemon).dashboard()
+
+    def series(title, metric):
+        return [point for point in panels[title] if point["metric"] == metric]
+
+    assert area(panels["Requests"], "requests") == pytest.approx(51)
+    assert area(series("Requests by script", "/common"), "value") == pytest.approx(50)
+    assert area(series("Requests by script", "/rare"), "value") == pytest.approx(1)
+    assert area(series("Time in timers", "db=1"), "value") == pytest.approx(25)
+    silent = [point["time"] for point in panels["Requests"] if point["requests"] == 0]
+    assert len(silent) == 2 and silent[-1] == panels["Requests"][-1]["time"]
+    for title, column in [("Errors", "errors"), ("Request time", "p50"), ("p95 by host", "value"),
+                          ("p95 by script", "value")]:
+        assert {point[column] for point in panels[title] if point["time"] in silent} == {None}, title
+
+
+def test_four_errors_in_a_hundred_thousand_requests_show(go_client, start):
+    daemon = start("--pinba-timeline-step=300")
+    daemon.send([Request(nested=[Request()] * 99)] * 999 + [Request(nested=[Request()] * 95)]
+                + [Request(status=500)] * 4)
+    wait_for(lambda: daemon.value("SELECT SUM(req_count) FROM timeline"), 100_000)
+    grafana = Grafana(go_client, daemon)
+    panels = grafana.dashboard()
+    assert [panels[title][0]["error_share"] for title in ("Top scripts", "Hosts")] == [pytest.approx(4e-5)] * 2
+    counts = {step["time"]: step["req_count"] for step in grafana.rows("SELECT time, req_count FROM timeline")}
+    assert sum(p["errors"] * counts[p["time"]] for p in panels["Errors"] if p["errors"]) == pytest.approx(4)
+
+
+def test_names_that_differ_only_in_case_accent_or_a_last_space_stay_apart(go_client, start):
+    daemon = start()
+    counts = {"/Case.php": 1, "/case.php": 2, "/cäse.php": 3, "/case.php ": 4}
+    send_then_rest(daemon, [Request(name, name, name, time=count, timers=[Timer({"t": name}, 1)])
+                            for name, count in counts.items() for _ in range(count)])
+    grafana = Grafana(go_client, daemon)
+    panels = grafana.dashboard()
+    assert {row["script_name"]: row["requests"] for row in panels["Top scripts"]} == counts
+    assert {row["hostname"]: row["requests"] for row in panels["Hosts"]} == counts
+    assert {row["tags"].removeprefix("t="): row["hits"] for row in panels["Timers"]} == counts
+    for title in ("p95 by script", "p95 by host"):
+        assert {(p["metric"], round(p["value"])) for p in panels[title] if p["value"]} == set(counts.items())
+    for variable in VARIABLES.values():
+        assert {row["__text"] for row in grafana.rows(variable["query"])} == set(counts)
+
+    narrowed = grafana.dashboard(server=["/case.php"], script=["/case.php"])
+    for title, key in [("Top scripts", "script_name"), ("Requests by script", "metric"),
+                       ("Slow requests", "server_name")]:
+        assert {row[key] for row in narrowed[title]} == {"/case.php"}
+
+
+def test_the_data_source_connects_where_tls_is_required(go_client, start):
+    assert Grafana(go_client, start("--require-secure-transport")).rows("SELECT 1 AS one") == [{"one": 1}]
 
 
 def test_a_range_without_traffic_draws_nothing(grafana):
@@ -139,11 +218,23 @@ def test_a_range_without_traffic_draws_nothing(grafana):
     assert [title for title in PANELS if "$__timeFilter" in PANELS[title]["rawSql"] and panels[title]] == []
 
 
-def test_the_documented_queries_draw(grafana):
-    queries = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/grafana.md").read_text(), re.S)
+def documented_queries(heading):
+    section = (ROOT / "docs/grafana.md").read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    queries = re.findall(r"```sql\n(.*?)```", section, re.S)
     assert queries
-    for result in grafana.run(queries):
+    return queries
+
+
+def test_the_documented_queries_draw(grafana):
+    for result in grafana.run(documented_queries("Writing panels")):
         assert as_records(result, "time_series")
+
+
+def test_the_documented_alerts_give_one_number_for_each_set_of_labels(grafana):
+    for result in grafana.run(documented_queries("Alerts")):
+        assert as_records(result, "table") and "metric" not in result["names"]
+        assert [kind for kind in result["kinds"] if kind != "string"] == ["number"] == result["kinds"][-1:]
+        assert len({tuple(row[:-1]) for row in result["rows"]}) == len(result["rows"])
 
 
 def test_the_query_builder_finds_tables_and_columns(grafana):

@@ -9,6 +9,9 @@ datasources:
     user: grafana
     jsonData:
       database: pinba
+      # Grafana uses TLS only with this or with a CA. For a certificate of your own (ssl_cert), set tlsAuthWithCACert
+      # in its place, and tlsCACert under secureJsonData. With ssl = OFF, set neither.
+      tlsSkipVerify: true
       timeInterval: 10s # pinba_timeline_step
     secureJsonData:
       password: $GRAFANA_PINBA_PASSWORD
