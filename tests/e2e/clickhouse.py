@@ -1,4 +1,4 @@
-"""A private ClickHouse server on loopback."""
+"""Private ClickHouse servers on loopback: Debian's, which is old, and a current engine."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from harness import DEADLINE, HOST, Process, free_port, program
+from harness import DEADLINE, HOST, ROOT, Process, free_port, program
 
 USER = "writer"
 PASSWORD = "p@ss: w%rd"
@@ -71,3 +71,15 @@ class ClickHouse(Process):
         code = "\n".join(line for line in path.read_text().splitlines() if not line.startswith("--"))
         for statement in filter(str.strip, code.split(";")):
             self.execute(statement)
+
+
+class CurrentClickHouse(ClickHouse):
+    """chDB, the engine as a library, behind the least of an HTTP interface. It has no accounts and no cluster."""
+
+    def __init__(self, directory: Path) -> None:
+        modules = ROOT / "build/clients/chdb/node_modules"
+        assert modules.exists(), "chdb is missing: run tools/install-clients"
+        self.port = free_port()
+        self.url = f"http://{HOST}:{self.port}"
+        command = [program("node"), str(ROOT / "tests/e2e/clients/chdb_server.js"), str(self.port), str(directory)]
+        Process.__init__(self, command, directory / "log", {"NODE_PATH": str(modules), "TZ": "UTC"})

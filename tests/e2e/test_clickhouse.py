@@ -14,19 +14,20 @@ import pytest
 from pytest import approx
 
 import traffic
-from clickhouse import PASSWORD, USER, ClickHouse
+from clickhouse import PASSWORD, USER, ClickHouse, CurrentClickHouse
 from harness import BINARY, DEADLINE, HOST, ROOT, free_port, program, wait_for, wait_until
 from wire import Request, Timer
 
 CONF = ROOT / "conf/clickhouse"
 QUERIES = dict(re.findall(r"^-- name: (\w+)\n(.*?);", (CONF / "queries.sql").read_text(), re.M | re.S))
 REQUESTS = traffic.mixed(3000)
+on_both_engines = pytest.mark.parametrize("engine", [ClickHouse, CurrentClickHouse])
 
 
 @pytest.fixture
 def start_clickhouse(tmp_path_factory, cleanup):
-    def start(*place):
-        server = ClickHouse(tmp_path_factory.mktemp("clickhouse"), *place)
+    def start(*place, engine=ClickHouse):
+        server = engine(tmp_path_factory.mktemp("clickhouse"), *place)
         cleanup.callback(lambda: server.process and server.stop(signal.SIGKILL))
         server.start()
         return server
@@ -75,11 +76,29 @@ def stored_requests(server, table="steps_v1 FINAL"):
     return sum(count for count, in server.query(f"SELECT req_count FROM pinba.{table} WHERE timeline = 'timeline'"))
 
 
-def shipped_query(server, name, interval):
-    sql = QUERIES[name].replace("steps_v1", "all_steps_v1").replace("$__interval_s", str(interval))
-    for macro, offset in [("$__fromTime", -3600), ("$__toTime", 3600)]:
-        sql = sql.replace(macro, f"toDateTime({int(time.time()) + offset})")
+def shipped_query(server, name, interval, table="all_steps_v1", period=None):
+    sql = QUERIES[name].replace("steps_v1", table).replace("$__interval_s", str(interval))
+    for macro, moment in zip(["$__fromTime", "$__toTime"], period or (time.time() - 3600, time.time() + 3600)):
+        sql = sql.replace(macro, f"toDateTime({int(moment)})")
     return server.query(sql)
+
+
+def check_shipped_queries(server, table):
+    """Requires that the server has exactly REQUESTS."""
+    by_script = {script: [r for r in REQUESTS if r.script == script] for script in traffic.SCRIPTS}
+    p95 = {script: approx(traffic.percentile((r.time for r in group), 95), rel=0.01)
+           for script, group in by_script.items()}
+    assert {row[0]: row[1:] for row in shipped_query(server, "scripts", 0, table)} == {
+        script: (len(group), traffic.errors(group), approx(sum(r.time for r in group)), p95[script])
+        for script, group in by_script.items()}
+
+    all_time = 10 ** 9  # One interval that holds the whole test.
+    [(seconds,)] = server.query(f"SELECT max(time) - min(time) + 1 FROM pinba.{table}")
+    for name, expected in [("rate", lambda script, group: approx(len(group) / seconds)),
+                           ("errors", lambda script, group: approx(traffic.errors(group) / len(group))),
+                           ("p95", lambda script, group: p95[script])]:
+        assert {script: value for _, script, value in shipped_query(server, name, all_time, table)} == {
+            script: expected(script, group) for script, group in by_script.items()}
 
 
 @pytest.mark.heavy
@@ -107,27 +126,55 @@ def test_three_daemons_and_two_shards_add_up_across_a_restart(start_clickhouse, 
     for daemon in daemons:
         daemon.stop()
 
-    by_script = {script: [r for r in REQUESTS if r.script == script] for script in traffic.SCRIPTS}
-    p95 = {script: approx(traffic.percentile((r.time for r in group), 95), rel=0.01)
-           for script, group in by_script.items()}
-    assert {row[0]: row[1:] for row in shipped_query(shards[1], "scripts", 0)} == {
-        script: (len(group), traffic.errors(group), approx(sum(r.time for r in group)), p95[script])
-        for script, group in by_script.items()}
-
-    all_time = 10 ** 9  # One interval that holds the whole test.
-    for name, expected in [("rate", lambda script, group: approx(len(group) / all_time)),
-                           ("errors", lambda script, group: approx(traffic.errors(group) / len(group))),
-                           ("p95", lambda script, group: p95[script])]:
-        assert {script: value for _, script, value in shipped_query(shards[0], name, all_time)} == {
-            script: expected(script, group) for script, group in by_script.items()}
+    for shard in shards:
+        check_shipped_queries(shard, "all_steps_v1")
     hits = sum(timer.hits for request in REQUESTS for timer in request.timers)
     assert shards[0].query("SELECT uniqExact(node), sum(hit_count) FROM pinba.all_steps_v1 FINAL "
                            "WHERE timeline = 'timeline_by_timer'") == [(3, hits)]
 
 
 @pytest.mark.heavy
-def test_a_retry_after_a_lost_reply_counts_nothing_twice(start_clickhouse, stand_in, export_to):
-    server = start_clickhouse()
+def test_a_current_engine_takes_the_schema_and_the_rows(start_clickhouse, export_to):
+    server = start_clickhouse(engine=CurrentClickHouse)
+    server.run_file(CONF / "server.sql")
+    daemon = export_to(server.url, "--clickhouse-create-tables=off", f"--clickhouse-flush-timeout={DEADLINE:g}")
+    daemon.send(REQUESTS)
+    daemon.stop()
+    check_shipped_queries(server, "steps_v1")
+
+
+@pytest.mark.heavy
+@on_both_engines
+def test_graphs_are_right_at_each_of_grafanas_intervals(start_clickhouse, engine):
+    """Twenty minutes of 20 requests a second from two daemons, with 10 s steps. /stops is silent for the middle ten."""
+    server = start_clickhouse(engine=engine)
+    server.run_file(CONF / "server.sql")
+    begin = 1_800_000_030
+    server.execute(f"""
+        INSERT INTO pinba.steps_v1 (timeline, time, step_seconds, node, key_values, req_count, error_count,
+                                    bin_seconds, bin_counts)
+        SELECT 'timeline_by_script_name', toDateTime({begin} + 10 * number), 10, arrayJoin(['a', 'b']),
+               [arrayJoin(number >= 30 AND number < 90 ? ['/steady'] : ['/steady', '/stops'])], 100, 1, [0.25], [100]
+        FROM numbers(120)""")
+
+    def series(name, script, interval, period):
+        return [value for _, key, value in shipped_query(server, name, interval, "steps_v1", period) if key == script]
+
+    for interval in (1, 2, 5, 10, 15, 20, 30, 60, 120):
+        for period in [(begin + 37, begin + 1111), (begin - 1000, begin + 3000)]:
+            assert set(series("rate", "/steady", interval, period)) == {20}, (interval, period)
+            stops = series("rate", "/stops", interval, period)
+            assert stops[0] == stops[-1] == max(stops) == 20 and stops.count(0) == 2, (interval, period)
+            for name, value in [("errors", 0.01), ("p95", 0.25)]:
+                assert set(series(name, "/steady", interval, period)[:-1]) == {value}
+                assert None in series(name, "/stops", interval, period)[:-1]
+    assert shipped_query(server, "rate", 15, "steps_v1", (0, begin)) == []
+
+
+@pytest.mark.heavy
+@on_both_engines
+def test_a_retry_after_a_lost_reply_counts_nothing_twice(start_clickhouse, stand_in, export_to, engine):
+    server = start_clickhouse(engine=engine)
     inserts = []
 
     def relay_and_lose_the_first_reply(request, body):
@@ -147,8 +194,9 @@ def test_a_retry_after_a_lost_reply_counts_nothing_twice(start_clickhouse, stand
 
 
 @pytest.mark.heavy
-def test_a_stop_sends_the_open_step_and_the_next_run_adds_to_it(start_clickhouse, export_to):
-    server = start_clickhouse()
+@on_both_engines
+def test_a_stop_sends_the_open_step_and_the_next_run_adds_to_it(start_clickhouse, export_to, engine):
+    server = start_clickhouse(engine=engine)
     daemon = export_to(server.url, "--pinba-timeline-step=300", f"--clickhouse-flush-timeout={DEADLINE:g}")
     daemon.send([Request()] * 10)
     daemon.restart()
