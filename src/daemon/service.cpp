@@ -115,7 +115,7 @@ void Service::open_tables() {
   sql::EngineOptions options = settings_.engine;
   options.global_variables = [this] { return variables(); };
   options.global_status = [this] { return status(); };
-  engine_ = std::make_unique<sql::Engine>(*catalog_, clock_, std::move(options));
+  engine_ = std::make_unique<sql::Engine>(*catalog_, clock_, query_memory_, std::move(options));
 }
 
 void Service::announce() const {

@@ -57,6 +57,7 @@ class Service {
   std::vector<sql::NamedValue> variables_;  // Guarded by mutex_.
 
   // Each uses only those above it, until the destructor has stopped the threads.
+  MemoryBudget query_memory_{settings_.query_memory};
   pool::Pool pool_;
   ingest::Intake intake_;
   report::Builder builder_;

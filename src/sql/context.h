@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "pinbad/base/clock.h"
+#include "pinbad/base/memory.h"
 #include "pinbad/sql/catalog.h"
 #include "sql/values/temporal.h"
 
@@ -16,26 +17,16 @@ namespace pinbad::sql {
 
 struct SessionState;
 
-// query_memory. Thread-safe.
-class MemoryBudget {
- public:
-  explicit MemoryBudget(std::size_t bytes) : total_(bytes) {}
-
-  [[nodiscard]] bool try_take(std::size_t bytes);
-  void take(std::size_t bytes);  // Throws Error, and then takes nothing.
-  void give_back(std::size_t bytes) { used_ -= bytes; }
-  [[nodiscard]] std::size_t used() const { return used_; }
-
- private:
-  std::size_t total_;
-  std::atomic<std::size_t> used_ = 0;
-};
-
 // The reasons for a running statement to stop. Thread-safe.
 struct StopSignal {
-  std::atomic<bool> killed = false;
+  static constexpr const char* kKilled = "";  // KILL gives no reason.
+
+  std::atomic<const char*> reason = nullptr;  // Static text, once the statement is killed or cancelled.
   std::atomic<Instant> deadline = Instant::max();
 };
+
+// The error of a statement that was stopped for a StopSignal's reason.
+[[nodiscard]] Error interruption(std::string_view reason);
 
 struct Warning {
   ErrorCode code;
@@ -56,13 +47,21 @@ class Node {
 // As a memory resource it throws Error when query_memory is used up; whatever grows with the data allocates from it.
 class Context final : public StatementContext, public std::pmr::memory_resource {
  public:
-  // Without a session, times are in UTC and session() must not be called.
-  Context(MemoryBudget& budget, const Clock& clock, const StopSignal& stop, const SessionState* session);
-  ~Context() override;
+  // A view's filter has no session: its times are in UTC, and session() must not be called.
+  Context(MemoryBudget& budget, const Clock& clock, StopSignal& stop, const SessionState* session);
 
   void warn(ErrorCode code, std::string message) override;
   void charge(std::size_t bytes) override;
+  std::pmr::memory_resource& memory() override { return *this; }
+  void cancel(const char* reason) override { stop_.reason = reason; }
   void check_interrupt() override;
+
+  // Undoes a charge().
+  void release(std::size_t bytes) { lease_.shrink(bytes); }
+  // Lets it grow by `bytes` from now on, even if the budget is full.
+  void allow_overdraft(std::size_t bytes) { overdraft_end_ = lease_.size() + bytes; }
+  // Makes tick() throw once it has counted `work` more. Unlike a deadline, that does not depend on the machine's load.
+  void limit_work(std::size_t work);
 
   // To be called for each row, or like amount of work. Reads the clock only now and then.
   void tick(std::size_t work = 1) {
@@ -77,9 +76,14 @@ class Context final : public StatementContext, public std::pmr::memory_resource 
 
   template <typename T, typename... Args>
   T* make(Args&&... args) {
-    charge(2 * sizeof(T));  // With an allowance for its small lists.
-    return static_cast<T*>(nodes_.emplace_back(std::make_unique<T>(std::forward<Args>(args)...)).get());
+    constexpr std::size_t kBytes = 2 * sizeof(T);  // With an allowance for its small lists.
+    charge(kBytes);
+    return static_cast<T*>(nodes_.emplace_back(std::make_unique<T>(std::forward<Args>(args)...), kBytes).first.get());
   }
+
+  // Nodes are numbered in the order that they were made. Requires that nothing else points at those destroyed.
+  [[nodiscard]] std::size_t node_count() const { return nodes_.size(); }
+  void destroy_nodes(std::size_t first, std::size_t end);
 
   [[nodiscard]] const SessionState& session() const { return *session_; }
   [[nodiscard]] const temporal::Zone& zone() const { return zone_; }
@@ -96,18 +100,19 @@ class Context final : public StatementContext, public std::pmr::memory_resource 
   void do_deallocate(void* pointer, std::size_t bytes, std::size_t alignment) override;
   [[nodiscard]] bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
 
-  MemoryBudget& budget_;
+  MemoryLease lease_;
   const Clock& clock_;
-  const StopSignal& stop_;
+  StopSignal& stop_;
   const SessionState* session_;
   temporal::Zone zone_;
   std::int64_t now_;
-  std::size_t used_ = 0;
-  std::size_t taken_ = 0;  // From the budget.
-  std::size_t work_ = 0;
+  std::size_t overdraft_end_ = 0;
+  std::size_t work_ = 0;  // Since the last check_interrupt().
+  std::size_t work_left_ = SIZE_MAX;
   std::size_t warning_count_ = 0;
   std::vector<Warning> warnings_;
-  std::vector<std::unique_ptr<Node>> nodes_;
+  // Each with its charge. Last, since nodes give memory back as they end.
+  std::vector<std::pair<std::unique_ptr<Node>, std::size_t>> nodes_;
 };
 
 }  // namespace pinbad::sql

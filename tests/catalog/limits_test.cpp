@@ -47,7 +47,8 @@ TEST_CASE("a report that has given up slices says how much it covers") {
 TEST_CASE_METHOD(Stack, "a statement copies a table once, and each copy counts in query_memory") {
   for (int i = 0; i < 2000; ++i) send(Request{.script = fmt::format("{:0>100}", i)}.datagram());
   builder.catch_up();
-  sql::Engine small(*catalog, clock, {.query_memory = 2 << 20});
+  MemoryBudget little(2 * kMiB);
+  sql::Engine small(*catalog, clock, little, {});
   sql::Session reader(small, {.connection_id = 2, .user = "reader"}, {});
   const auto error_reading = [&](const std::vector<std::string>& tables) {
     struct Ignoring final : sql::ResultSink {

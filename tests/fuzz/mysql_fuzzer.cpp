@@ -51,8 +51,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   // here and failed logins are forgotten.
   static const test::HurriedClock clock;
   static test::Site site({.max_allowed_packet = 1000, .max_prepared_stmt_count = 4, .connection_memory = 1 << 16},
-                         TlsMode::offered, {.query_memory = 1 << 22, .query_time_max = std::chrono::seconds(20)},
-                         &clock);
+                         TlsMode::offered,
+                         {.query_memory = 1 << 22, .engine = {.query_time_max = std::chrono::seconds(20)}}, &clock);
   static const Security security = *load_security({.accounts = {{.name = "root"}, {.name = "a", .password = "b"}}}, {});
   site.shared.set_security(security);
   site.clock.advance(LoginThrottle::kMemory);

@@ -35,7 +35,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::string_view script(reinterpret_cast<const char*>(data), size);
   const HurriedClock clock;
   testing::TestCatalog catalog(/*requests=*/4);
-  Engine engine(catalog, clock, {.query_memory = 3 << 20, .query_time_max = std::chrono::seconds(40)});
+  MemoryBudget memory(3 * kMiB);
+  Engine engine(catalog, clock, memory, {.query_time_max = std::chrono::seconds(40)});
   Session session(engine, {.connection_id = 1, .user = "root", .admin = true}, {});
   require(session.use_database("pinba").has_value());
 

@@ -99,9 +99,10 @@ struct Handshake {
 
 // Beside root, who has no password, it has the read-only account reader, with the password "secret".
 struct Site {
-  explicit Site(const Limits& limits = {}, TlsMode tls = TlsMode::offered, sql::EngineOptions options = {},
+  explicit Site(const Limits& limits = {}, TlsMode tls = TlsMode::offered, sql::testing::Options options = {},
                 const Clock* engine_clock = nullptr)
-      : engine(catalog, engine_clock != nullptr ? *engine_clock : clock, std::move(options)),
+      : query_memory(options.query_memory),
+        engine(catalog, engine_clock != nullptr ? *engine_clock : clock, query_memory, std::move(options.engine)),
         shared(limits, *load_security({.accounts = {{.name = "reader", .password = "secret"}}}, {.mode = tls}), clock,
                Log()) {
     catalog.add("pages (id int NOT NULL, name varchar(64)) ENGINE=PINBA", 2, [](std::int64_t row, std::size_t column) {
@@ -112,6 +113,7 @@ struct Site {
 
   ManualClock clock;
   sql::testing::TestCatalog catalog;
+  pinbad::MemoryBudget query_memory;
   sql::Engine engine;
   SharedState shared;
   std::uint32_t last_id = 0;

@@ -144,7 +144,8 @@ TEST_CASE("whatever a statement spends its time on, it ends when that is up") {
     mutable std::int64_t seconds = 0;
   } clock;
   TestCatalog catalog(1'000'000);
-  Engine engine(catalog, clock, {.query_time_max = std::chrono::seconds(20)});
+  MemoryBudget memory(256 * kMiB);
+  Engine engine(catalog, clock, memory, {.query_time_max = std::chrono::seconds(20)});
   Session session(engine, {}, {});
   REQUIRE(session.use_database("pinba").has_value());
   const auto* const statement =
@@ -155,6 +156,29 @@ TEST_CASE("whatever a statement spends its time on, it ends when that is up") {
   CHECK_THAT(run(session, statement), StartsWith("! 3024"));
   CHECK(run(session, "SET max_execution_time = 5000").empty());
   CHECK_THAT(run(session, "SELECT SLEEP(15)"), StartsWith("! 3024"));
+}
+
+TEST_CASE("a statement that its catalog cancels ends with the reason, wherever it is") {
+  Server server;
+  StatementContext* running = nullptr;
+  server.catalog.on_read = [&](StatementContext& context) { running = &context; };
+  struct StuckClient final : ResultSink {
+    void begin(std::span<const ResultColumn> /*columns*/) override {}
+    void row(std::span<const Value> /*values*/) override { wait(); }
+    std::function<void()> wait;
+  } sink;
+  sink.wait = [&] { running->cancel("it held old rows"); };
+  SECTION("in SLEEP") {}
+  SECTION("waiting for its client") {
+    sink.wait = [&] {
+      running->cancel("it held old rows");
+      if (server.session.interrupted()) throw Error(ErrorCode::interrupted, "gave up");
+    };
+  }
+  const auto outcome = server.session.execute("SELECT SLEEP(id) FROM hits", false, sink);
+  CHECK(outcome.error().code() == ErrorCode::interrupted);
+  CHECK_THAT(outcome.error().what(), Contains("it held old rows"));
+  CHECK(server.run("SELECT 1") == "1\n1\n");
 }
 
 TEST_CASE("a session's variables are limited") {

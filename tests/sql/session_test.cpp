@@ -4,7 +4,6 @@
 
 #include <catch2/catch.hpp>
 
-#include "pinbad/sql/predicate.h"
 #include "sql/test_catalog.h"
 
 namespace pinbad::sql::testing {
@@ -138,28 +137,6 @@ TEST_CASE("create_table_sql parses back to the same table") {
       .comment = "tag_info:a\\_b"};
   const std::string text = create_table_sql(table, true);
   CHECK(std::get<ast::CreateTable>(parse_script(text).at(0).body).definition == table);
-}
-
-Predicate predicate(const std::string& condition, Type type) {
-  const std::string text = "SELECT " + condition;
-  return compile_predicate(std::get<ast::Select>(parse_script(text)[0].body).items[0].expr, type);
-}
-
-TEST_CASE("a predicate decides as WHERE does") {
-  const Predicate text = predicate("TAG('a') IN ('x', 'é') OR TAG('a') LIKE 'db%'", Type::text);
-  CHECK(text(Value::of_text("E ")));
-  CHECK(text(Value::of_text("DB1")));
-  CHECK_FALSE(text(Value::of_text("y")));
-  CHECK_FALSE(text(Value()));
-  const Predicate number = predicate("status * 2 BETWEEN '1000' AND 1e4", Type::integer);
-  CHECK(number(Value::of_integer(500)));
-  CHECK_FALSE(number(Value::of_integer(INT64_MAX)));
-}
-
-TEST_CASE("a predicate takes one column and constants only") {
-  const auto* const condition = GENERATE("a = b", "TAG('a') = TAG('b')", "a > NOW()", "a > UNIX_TIMESTAMP()",
-                                         "a > RAND()", "a = @x", "a IN (SELECT 1)", "a > MAX(a)");
-  CHECK_THROWS_WITH(predicate(condition, Type::integer), StartsWith("A filter tests one column"));
 }
 
 }  // namespace

@@ -136,7 +136,8 @@ class TestCatalog final : public Catalog {
     return tables_.contains(name) ? tables_.at(name) : nullptr;
   }
 
-  std::vector<std::unique_ptr<Rows>> read(std::span<const TableRead> reads, StatementContext& /*context*/) override {
+  std::vector<std::unique_ptr<Rows>> read(std::span<const TableRead> reads, StatementContext& context) override {
+    if (on_read) on_read(context);
     std::vector<std::unique_ptr<Rows>> rows;
     for (const TableRead& read : reads) rows.push_back(std::make_unique<TestRows>(read));
     return rows;
@@ -199,6 +200,8 @@ class TestCatalog final : public Catalog {
     const std::lock_guard lock(mutex_);
     tables_.at(table.info().name)->size = 0;
   }
+
+  std::function<void(StatementContext&)> on_read;
 
  private:
   struct TestRows final : Rows {
@@ -313,10 +316,17 @@ inline std::string run(Session& session, std::string_view statement) {
              : "! " + std::to_string(static_cast<int>(outcome.error().code())) + " " + outcome.error().what() + "\n";
 }
 
+struct Options {
+  std::size_t query_memory = 256 * kMiB;
+  EngineOptions engine;
+};
+
 // An engine over the test catalog, with an admin's session in database pinba.
 struct Server {
-  explicit Server(std::int64_t requests = 100, EngineOptions options = {})
-      : catalog(requests), engine(catalog, clock, std::move(options)) {
+  explicit Server(std::int64_t requests = 100, Options options = {})
+      : catalog(requests),
+        query_memory(options.query_memory),
+        engine(catalog, clock, query_memory, std::move(options.engine)) {
     std::ignore = session.use_database("pinba");
   }
 
@@ -324,6 +334,7 @@ struct Server {
 
   ManualClock clock;
   TestCatalog catalog;
+  MemoryBudget query_memory;
   Engine engine;
   Session session{engine, {.connection_id = 1, .user = "root", .host = "127.0.0.1:4000", .admin = true}, {}};
 };

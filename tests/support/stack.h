@@ -20,15 +20,17 @@ class Stack {
     pool::Options pool{.memory = 16 << 20};
     report::BuilderOptions builder;
     catalog::Options catalog;
+    std::size_t query_memory = 256 * kMiB;
   };
 
   // Throws std::runtime_error if the catalog does not open.
   explicit Stack(const Options& options)
-      : pool(options.pool, clock.now()),
+      : query_memory(options.query_memory),
+        pool(options.pool, clock.now()),
         intake(pool, {}, Log()),
         builder(pool, clock, options.builder, Log()),
         catalog(open(options.catalog)),
-        engine(*catalog, clock, {}),
+        engine(*catalog, clock, query_memory, {}),
         session(engine, {.connection_id = 1, .user = "root", .admin = true}, [] {}) {
     std::ignore = session.use_database(catalog::kDefaultDatabase);
   }
@@ -48,6 +50,7 @@ class Stack {
   }
 
   ManualClock clock;
+  MemoryBudget query_memory;
   pool::Pool pool;
   ingest::Intake intake;
   report::Builder builder;

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <memory_resource>
 #include <optional>
 #include <span>
 #include <string>
@@ -18,6 +19,7 @@ struct CreateMaterializedView;
 }
 
 // What a catalog may ask of the statement that it serves. Outlives the Rows made for that statement.
+// Only cancel() may be called from another thread than the statement's.
 class StatementContext {
  public:
   virtual ~StatementContext() = default;
@@ -27,7 +29,14 @@ class StatementContext {
   // Counts `bytes` against query_memory until the statement ends. Throws Error if they do not fit.
   virtual void charge(std::size_t bytes) = 0;
 
-  // Throws Error if the statement was killed or has run out of time. For loops that run long without giving a row.
+  // An allocator that charges query_memory first. It throws Error if there is no room, or as check_interrupt() does.
+  [[nodiscard]] virtual std::pmr::memory_resource& memory() = 0;
+
+  // Makes the statement end soon with ErrorCode::interrupted and `reason`, which must be static text. Never blocks.
+  virtual void cancel(const char* reason) = 0;
+
+  // Throws Error if the statement was killed or cancelled, or has run out of time.
+  // For loops that run long without giving a row.
   virtual void check_interrupt() = 0;
 };
 

@@ -1,22 +1,40 @@
 #pragma once
 
-#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
 
+#include "pinbad/base/memory.h"
 #include "pinbad/sql/ast.h"
 
 namespace pinbad::sql {
 
-// Whether WHERE keeps a row that has this cell. The cell is as Cursor::get() gives it, and may be NULL.
-// Never throws: a row for which the query would fail is not kept. Copies share state, so use them on one thread at a
-// time.
-using Predicate = std::function<bool(const Value&)>;
+// A WHERE condition on one column or TAG() call, which it may mention more than once. Times are in UTC.
+// Not thread-safe.
+class Predicate {
+ public:
+  // `type` is that of the column or tag. All that it keeps is charged to `memory`; it does not refer to `condition`.
+  // Throws Error if the condition is wrong, does not fit, or depends on anything else: another column, a subquery, an
+  // aggregate, a variable, or a function such as NOW().
+  Predicate(std::string_view condition, Type type, MemoryBudget& memory, const Clock& clock);
+  Predicate(Predicate&&) noexcept;
+  Predicate& operator=(Predicate&&) noexcept;
+  ~Predicate();
+
+  // Whether WHERE keeps a row that has this cell, which is as Cursor::get() gives it and may be NULL.
+  // Throws Error where a SELECT would fail, and instead of working for more than some tens of milliseconds. It stays
+  // usable after that. Its buffers may take a few KiB of `memory` even when that is full.
+  [[nodiscard]] bool test(const Value& cell);
+
+ private:
+  struct Bound;
+  std::unique_ptr<Bound> bound_;
+};
 
 // The first column or TAG() call in `condition`; null if it has none.
 [[nodiscard]] const ast::Expr* find_subject(const ast::Expr& condition);
 
-// Compiles a test of one column or TAG() call, which has type `type` and may be mentioned more than once. Times are in
-// UTC. The result does not refer to `condition`. Throws Error with the reason if the test depends on anything else:
-// another column, a subquery, an aggregate, a variable, or a function such as NOW().
-[[nodiscard]] Predicate compile_predicate(const ast::Expr& condition, Type type);
+// Text that parses back to `condition`, and is the same however that was spaced, commented and capitalised.
+[[nodiscard]] std::string canonical_text(const ast::Expr& condition);
 
 }  // namespace pinbad::sql

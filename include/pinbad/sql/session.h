@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "pinbad/base/clock.h"
+#include "pinbad/base/memory.h"
 #include "pinbad/sql/error.h"
 #include "pinbad/sql/table.h"
 
@@ -27,7 +28,6 @@ struct NamedValue {
 };
 
 struct EngineOptions {
-  std::size_t query_memory = std::size_t{256} << 20U;  // For all running statements together.
   Duration query_time_max = std::chrono::seconds(60);
   // Both are called from any thread. They add to, and override, the engine's own.
   std::function<std::vector<NamedValue>()> global_variables;
@@ -37,7 +37,8 @@ struct EngineOptions {
 // What sessions share: the catalog, the memory budget and the process list. Thread-safe. Outlives its sessions.
 class Engine {
  public:
-  Engine(Catalog& catalog, const Clock& clock, EngineOptions options);
+  // Statements and session variables are charged to `query_memory`. Others may charge it too, even past its limit.
+  Engine(Catalog& catalog, const Clock& clock, MemoryBudget& query_memory, EngineOptions options);
   ~Engine();
 
   // The rows of SHOW GLOBAL STATUS, among them Uptime, Threads_connected and Questions.
@@ -122,7 +123,7 @@ class Session {
 
   // Ends the running statement, if any, with ErrorCode::interrupted. Thread-safe.
   void interrupt();
-  // Whether the running statement was killed or has run out of time. For a sink that is waiting on its client.
+  // Whether the running statement was killed or cancelled, or has run out of time. For a sink that waits on its client.
   [[nodiscard]] bool interrupted() const;
 
  private:

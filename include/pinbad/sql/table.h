@@ -75,6 +75,9 @@ struct Constraint {
   Value value;
 };
 
+// Whether two texts are equal as a Constraint means it.
+[[nodiscard]] bool texts_equal(std::string_view a, std::string_view b);
+
 // Walks rows. Cells are computed when asked for, and stay valid until the cursor moves.
 class Cursor {
  public:

@@ -118,13 +118,22 @@ class ViewCompiler {
     const Expr* tested = sql::find_subject(condition);
     if (tested == nullptr) refuse(fmt::format("{} does not test a column or a tag", condition.text));
     const Subject subject = find_subject(*tested).value();
-    sql::Predicate passes;
+    static MemoryBudget memory(SIZE_MAX / 2);
+    static const SystemClock clock;
+    std::shared_ptr<sql::Predicate> predicate;
     try {
-      passes = sql::compile_predicate(condition, subject.type);
+      predicate = std::make_shared<sql::Predicate>(sql::canonical_text(condition), subject.type, memory, clock);
     } catch (const sql::Error& error) {
       refuse(fmt::format("{} is not a test of one column or tag against constants: {}", condition.text, error.what()));
     }
 
+    const auto passes = [predicate](const Value& cell) {
+      try {
+        return predicate->test(cell);
+      } catch (const sql::Error&) {
+        return false;
+      }
+    };
     report::Filter filter{.field = subject.field, .meaning = "sql " + std::string(condition.text)};
     filter.passes_text = [passes](std::optional<std::string_view> text) {
       return passes(text ? Value::of_text(*text) : Value());

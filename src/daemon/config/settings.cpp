@@ -129,7 +129,7 @@ std::vector<Setting> sql_settings(Settings& s) {
       {"socket", text(s.server.socket, "FILE"),
        "A Unix socket to listen on too. There the system's root is the admin root, with no password."},
       {"skip_networking", on_off(s.skip_networking), "Serve SQL on the Unix socket only."},
-      {"query_memory", bytes(s.engine.query_memory, kMiB), "For all running statements together."},
+      {"query_memory", bytes(s.query_memory, kMiB), "For all running statements together."},
       {"query_time_max", seconds(s.engine.query_time_max), "A statement that runs longer is stopped."},
       {"max_connections", number(limits.max_connections, {1, 1'000'000}), "Lowered to fit the limit on open files."},
       {"max_allowed_packet", bytes(limits.max_allowed_packet, kKiB, kGiB),

@@ -28,6 +28,7 @@ struct Settings {
   mysql::TlsOptions tls;
   exporter::Options exports{.http = {.address = ""}};
 
+  std::size_t query_memory = 256 * kMiB;
   std::string datadir;
   std::string allow{ingest::AllowList::kDefault};
   std::vector<std::string> rewrites;

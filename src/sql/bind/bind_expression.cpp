@@ -6,6 +6,7 @@
 
 #include "sql/bind/binder.h"
 #include "sql/expr/call.h"
+#include "sql/expr/in_list.h"
 #include "sql/limits.h"
 #include "sql/parse/lexer.h"
 #include "sql/values/decimal.h"
@@ -130,7 +131,12 @@ Expr* Binder::in(const ast::Expr& expr, Scope& scope) {
     Exprs values = bind_all(parts_of(tested), scope);
     return make_in(context_, values, subquery(expr.args[1], values.size(), scope));
   }
-  if (!is_row(tested)) return make_in_list(context_, bind_all(expr.args, scope));
+  if (!is_row(tested)) {
+    Exprs args{bind(tested, scope)};
+    const std::size_t first_list_node = context_.node_count();
+    for (const ast::Expr& member : std::span(expr.args).subspan(1)) args.push_back(bind(member, scope));
+    return make_in_list(context_, std::move(args), first_list_node);
+  }
   Exprs choices;
   for (const ast::Expr& row : std::span(expr.args).subspan(1))
     choices.push_back(row_comparison("=", tested, row, scope));

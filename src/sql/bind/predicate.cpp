@@ -5,24 +5,13 @@
 #include "pinbad/base/text.h"
 #include "sql/bind/binder.h"
 #include "sql/expr/call.h"
-#include "sql/parse/lexer.h"
+#include "sql/limits.h"
+#include "sql/parse/parser.h"
 
 namespace pinbad::sql {
 namespace {
 
 using Kind = ast::Expr::Kind;
-
-constexpr std::size_t kPredicateBytes = std::size_t{8} << 20U;
-
-struct CompiledPredicate {
-  SystemClock clock;
-  StopSignal stop;
-  MemoryBudget budget{kPredicateBytes};
-  Context context{budget, clock, stop, nullptr};
-  ast::Expr condition;
-  Slot* subject = nullptr;
-  Expr* test = nullptr;
-};
 
 bool is_subject(const ast::Expr& expr) { return expr.kind == Kind::column || expr.is_call("tag"); }
 
@@ -66,22 +55,49 @@ const ast::Expr* find_subject(const ast::Expr& condition) {
   return nullptr;
 }
 
-Predicate compile_predicate(const ast::Expr& condition, Type type) {
-  check(condition, find_subject(condition));
-  auto compiled = std::make_shared<CompiledPredicate>();
-  forget_text(compiled->condition = condition);
-  compiled->subject = compiled->context.make<Slot>(Shape::of(type));
-  compiled->test = Binder(compiled->context, nullptr).bind_alone(compiled->condition, compiled->subject);
-  return [compiled, type](const Value& cell) {
-    compiled->subject->value = type == Type::datetime && !cell.is_null()
-                                   ? temporal::datetime_value(temporal::floor_to(cell.integer(), temporal::kSecond))
-                                   : cell;
-    try {
-      return is_true(compiled->test->eval());
-    } catch (const Error&) {
-      return false;
-    }
-  };
+std::string canonical_text(const ast::Expr& condition) {
+  std::string text;
+  Lexer lexer(condition.text);
+  for (Token token = lexer.next(); token.kind != Token::Kind::end; token = lexer.next()) {
+    if (!text.empty() && !text.ends_with('(') && !text.ends_with(',') && !token.is(",") && !token.is(")")) text += ' ';
+    text += token.kind == Token::Kind::word ? to_lower(token.text) : std::string(token.text);
+  }
+  return text;
+}
+
+struct Predicate::Bound {
+  Bound(MemoryBudget& memory, const Clock& clock) : context(memory, clock, stop, nullptr) {}
+
+  StopSignal stop;
+  Context context;
+  Slot* subject = nullptr;
+  Expr* condition = nullptr;
+};
+
+Predicate::Predicate(std::string_view condition, Type type, MemoryBudget& memory, const Clock& clock)
+    : bound_(std::make_unique<Bound>(memory, clock)) {
+  Context parsing(memory, clock, bound_->stop, nullptr);  // Pays for the syntax tree, which ends with this call.
+  ast::Expr syntax = Parser(condition, &parsing).lone_expression();
+  check(syntax, find_subject(syntax));
+  forget_text(syntax);
+  Context& context = bound_->context;
+  context.charge(allocated_bytes(sizeof(Bound)));
+  context.limit_work(limits::kFilterBindingWork);
+  bound_->subject = context.make<Slot>(Shape::of(type));
+  bound_->condition = Binder(context, nullptr).bind_alone(syntax, bound_->subject);
+  context.allow_overdraft(limits::kFilterOverdraft);
+}
+
+Predicate::Predicate(Predicate&&) noexcept = default;
+Predicate& Predicate::operator=(Predicate&&) noexcept = default;
+Predicate::~Predicate() = default;
+
+bool Predicate::test(const Value& cell) {
+  const bool is_moment = bound_->subject->shape.type == Type::datetime && !cell.is_null();
+  bound_->subject->value =
+      is_moment ? temporal::datetime_value(temporal::floor_to(cell.integer(), temporal::kSecond)) : cell;
+  bound_->context.limit_work(limits::kFilterWork);
+  return is_true(bound_->condition->eval());
 }
 
 }  // namespace pinbad::sql

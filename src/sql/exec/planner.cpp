@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "sql/exec/join.h"
-#include "sql/exec/subquery.h"
 #include "sql/expr/call.h"
+#include "sql/expr/in_list.h"
 #include "sql/values/compare.h"
 
 namespace pinbad::sql {
@@ -59,17 +59,19 @@ void add_tests(const Call& call, Comparison comparison, Expr* right, std::vector
   }
 }
 
-void add_list(Analysis& analysis, const ConstantList& list) {
-  Field* field = bounded_field(list.tested, list.collation);
+void add_list(Analysis& analysis, const InList& list) {
+  // Integers are widened to meet a list of text or fractions.
+  const Call* widening = as_call(list.tested, "as decimal");
+  Field* field =
+      bounded_field(widening != nullptr && is_whole(widening->args[0]->shape.type) ? widening->args[0] : list.tested,
+                    list.tested->shape.collation);
   if (field == nullptr || !field->seekable() || (field->shape.type != Type::integer && field->shape.type != Type::text))
     return;
   for (const Value& value : list.values) {
     if (value.type() == Type::real && std::abs(value.real()) >= 0x1p53) return;
   }
   analysis.listed = field;
-  for (const Value& value : list.values) {
-    if (!value.is_null()) analysis.list.push_back(convert(value, field->shape.type));
-  }
+  for (const Value& value : list.values) analysis.list.push_back(convert(value, field->shape.type));
   std::ranges::sort(analysis.list,
                     [](const Value& a, const Value& b) { return compare(a, b, Collation::general) < 0; });
   const auto repeats = std::ranges::unique(
@@ -91,7 +93,7 @@ Analysis analyze(const Condition& condition, TableSet all) {
     add_tests(*call, greater_or_equal, call->args[1], analysis.tests);
     add_tests(*call, less_or_equal, call->args[2], analysis.tests);
   }
-  if (const std::optional<ConstantList> list = as_constant_list(expr)) add_list(analysis, *list);
+  if (const auto* list = dynamic_cast<const InList*>(expr)) add_list(analysis, *list);
   return analysis;
 }
 

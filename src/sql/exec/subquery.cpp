@@ -87,7 +87,7 @@ class Exists final : public Expr {
   Query& query_;
 };
 
-// Tests a row against the distinct rows of a query, or of a list.
+// Tests a row against the distinct rows of a query.
 class SetTest : public Expr {
  public:
   // `tested` and `members` are ready to be compared. `members` are evaluated with the query's row in `slots`.
@@ -105,14 +105,14 @@ class SetTest : public Expr {
         set_(context, collations_of(tested_)),
         slots_(std::move(parts.slots)),
         members_(std::move(parts.members)),
-        query_(parts.subquery != nullptr ? parts.subquery->query : nullptr),
-        correlated_(parts.subquery != nullptr && !parts.subquery->references.empty()) {
+        query_(parts.subquery->query),
+        correlated_(!parts.subquery->references.empty()) {
     shape = Shape::of(Type::integer);
     inputs = inputs_of(tested_);
   }
 
   Value eval() final {
-    if (query_ != nullptr && (correlated_ || !std::exchange(filled_, true))) fill();
+    if (correlated_ || !std::exchange(filled_, true)) fill();
     return test(eval_all(context_, tested_, row_));
   }
 
@@ -120,17 +120,6 @@ class SetTest : public Expr {
     if (!set_.insert(member).is_new) return;
     has_null_ |= std::ranges::any_of(member, &Value::is_null);
     added(set_.size() - 1);
-  }
-
-  [[nodiscard]] std::optional<ConstantList> as_list() const {
-    if (query_ != nullptr) return std::nullopt;
-    ConstantList list{tested_[0], tested_[0]->shape.collation};
-    // Integers are widened to meet a list of text or fractions.
-    if (Call* widening = as_call(list.tested, "as decimal");
-        widening != nullptr && is_whole(widening->args[0]->shape.type))
-      list.tested = widening->args[0];
-    for (std::size_t i = 0; i < set_.size(); ++i) list.values.push_back(set_.keys()[i][0]);
-    return list;
   }
 
  protected:
@@ -260,35 +249,6 @@ Expr* make_quantified(Context& context, Expr* tested, std::string_view compariso
   }
   return remembered(context, context.make<Quantified>(context, parts_for(context, {tested}, subquery), comparison, all),
                     {tested}, subquery);
-}
-
-Expr* make_in_list(Context& context, Exprs args) {
-  const std::span<Expr* const> list = std::span(args).subspan(1);
-  if (list.size() == 1) return make_call(context, "=", std::move(args));
-  // A set serves if one type is right for every comparison. Decimal is right for any two exact numbers.
-  const Type tested = args[0]->shape.type;
-  std::optional<Type> type;
-  Collation collation = args[0]->shape.collation;
-  for (const Expr* member : list) {
-    const Type pair =
-        member->shape.type == Type::null ? type.value_or(tested) : comparison_type(tested, member->shape.type);
-    const bool fits = !type || pair == *type || (is_exact(pair) && is_exact(*type));
-    if (!fits || !is_constant(member) || is_constant(args[0])) return make_call(context, "in", std::move(args));
-    if (member->shape.type != Type::null) type = !type || pair == *type ? pair : Type::decimal;
-    collation = std::max(collation, member->shape.collation);
-  }
-  Expr* converted = with_collation(context, coerce_to_compare(context, args[0], type.value_or(tested)), collation);
-  In* in = context.make<In>(context, SetTest::Parts{.tested = {converted}});
-  for (Expr* member : list) {
-    const Value value = coerce_to_compare(context, member, type.value_or(tested))->eval();
-    in->add({&value, 1});
-  }
-  return in;
-}
-
-std::optional<ConstantList> as_constant_list(Expr* expr) {
-  const auto* in = dynamic_cast<In*>(expr);
-  return in != nullptr ? in->as_list() : std::nullopt;
 }
 
 }  // namespace pinbad::sql

@@ -1,12 +1,10 @@
 #pragma once
 
-#include <optional>
 #include <string_view>
-#include <vector>
 
 #include "sql/exec/query.h"
 
-// Expressions over a subquery or a list. Each runs its query once for each combination of the values that it takes
+// Expressions over a subquery. Each runs its query once for each combination of the values that it takes
 // from the enclosing query, which for most is once.
 namespace pinbad::sql {
 
@@ -21,17 +19,5 @@ struct Subquery {
 [[nodiscard]] Expr* make_quantified(Context& context, Expr* tested, std::string_view comparison, bool all,
                                     const Subquery& subquery);
 [[nodiscard]] Expr* make_exists(Context& context, const Subquery& subquery);
-
-// `args` is the tested value and then the list. Constants are hashed.
-[[nodiscard]] Expr* make_in_list(Context& context, Exprs args);
-
-struct ConstantList {
-  Expr* tested;
-  Collation collation;
-  std::vector<Value> values;
-};
-
-// If `expr` tests a value against a list of constants.
-[[nodiscard]] std::optional<ConstantList> as_constant_list(Expr* expr);
 
 }  // namespace pinbad::sql

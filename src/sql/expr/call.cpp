@@ -133,10 +133,12 @@ void Call::reserve(Int128 bytes) {
 std::string& Call::buffer(Int128 bytes) {
   buffer_.clear();
   reserve(bytes);
+  context.tick(static_cast<std::size_t>(std::max<Int128>(bytes, 0)) / 64);
   return buffer_;
 }
 
 void Call::append(std::string_view piece) {
+  context.tick(1 + piece.size() / 64);
   reserve(buffer_.size() + piece.size());
   buffer_ += piece;
 }

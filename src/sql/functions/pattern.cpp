@@ -1,4 +1,5 @@
 #include <array>
+#include <utility>
 
 #include <fmt/core.h>
 #include <re2/re2.h>
@@ -53,34 +54,61 @@ Value like(Call& c) {
 
 re2::StringPiece piece_of(std::string_view text) { return {text.empty() ? "" : text.data(), text.size()}; }
 
-// Argument 1, compiled, with the letters of REGEXP_LIKE's match type. The last one is kept.
-const RE2& compiled(Call& c, std::string_view flags = {}) {
-  const std::string_view pattern = c.text(1);
+struct CompiledPattern {
+  std::shared_ptr<const RE2> regexp;
+  std::size_t charge = 0;
+};
+
+// Replaces `kept`. RE2 holds its program and caches within `memory`; the parsed pattern comes on top of that.
+void compile(Context& context, std::string_view pattern, RE2::Options options, std::size_t memory,
+             CompiledPattern& kept) {
+  constexpr std::size_t kBytesPerPatternByte = 64;
+  context.release(std::exchange(kept, {}).charge);
+  context.charge(memory + kBytesPerPatternByte * pattern.size());
+  kept.charge = memory + kBytesPerPatternByte * pattern.size();
+  options.set_max_mem(static_cast<std::int64_t>(memory));
+  kept.regexp = std::make_shared<const RE2>(piece_of(pattern), options);
+}
+
+// `flags` are the letters of REGEXP_LIKE's match type. The call keeps the last pattern that it compiled.
+const RE2& compiled(Call& c, std::string_view pattern, std::string_view flags = {}) {
   const std::size_t last_case = flags.find_last_of("ci");
   const bool case_sensitive =
       last_case == std::string_view::npos ? c.collation != Collation::general : flags[last_case] == 'c';
   if (flags.find_first_not_of("cin") != std::string_view::npos)
     c.fail(ErrorCode::wrong_arguments, "The match type takes c, i and n");
-  auto& kept = c.state<std::shared_ptr<const RE2>>();
-  if (kept && kept->pattern() == pattern && kept->options().case_sensitive() == case_sensitive &&
-      kept->options().dot_nl() == flags.contains('n')) {
-    return *kept;
+  auto& kept = c.state<CompiledPattern>();
+  if (const RE2* last = kept.regexp.get(); last != nullptr && last->ok() && last->pattern() == pattern &&
+                                           last->options().case_sensitive() == case_sensitive &&
+                                           last->options().dot_nl() == flags.contains('n')) {
+    return *last;
   }
 
   if (pattern.size() > limits::kRegexpPatternBytes) {
     c.fail(ErrorCode::bad_regexp,
            fmt::format("The regular expression is longer than {} bytes", limits::kRegexpPatternBytes));
   }
-  if (!kept) c.context.charge(limits::kRegexpMemory);
-  c.context.check_interrupt();
   RE2::Options options(RE2::Quiet);
   options.set_case_sensitive(case_sensitive);
   options.set_dot_nl(flags.contains('n'));
-  options.set_max_mem(limits::kRegexpMemory);
-  auto fresh = std::make_shared<const RE2>(piece_of(pattern), options);
-  if (!fresh->ok())
-    c.fail(ErrorCode::bad_regexp, fmt::format("Bad regular expression (RE2 syntax): {}", excerpt(fresh->error())));
-  return *(kept = std::move(fresh));
+  compile(c.context, pattern, options, limits::kRegexpMemoryMin, kept);
+  const std::size_t wanted = kept.regexp->error_code() == RE2::ErrorPatternTooLarge
+                                 ? limits::kRegexpMemoryMax
+                                 : std::max(kept.regexp->ProgramSize(), 0) * limits::kRegexpMemoryPerInstruction;
+  if (wanted > limits::kRegexpMemoryMin)
+    compile(c.context, pattern, options, std::min(wanted, limits::kRegexpMemoryMax), kept);
+  if (!kept.regexp->ok())
+    c.fail(ErrorCode::bad_regexp,
+           fmt::format("Bad regular expression (RE2 syntax): {}", excerpt(kept.regexp->error())));
+  return *kept.regexp;
+}
+
+// A constant pattern is compiled at binding, so that a bad one is refused before any row is read.
+template <bool kTakesFlags>
+void compile_constant(Call& c) {
+  const auto is_known = [&](std::size_t i) { return is_constant(c.args[i]) && !c.args[i]->shape.nullable; };
+  const bool has_flags = kTakesFlags && c.size() > 2;
+  if (is_known(1) && (!has_flags || is_known(2))) compiled(c, c.eval(1).text(), has_flags ? c.eval(2).text() : "");
 }
 
 // Searches argument 0 from byte `from` on, and fills `groups` with the match and its parts.
@@ -89,21 +117,22 @@ bool search(Call& c, const RE2& regexp, std::size_t from, std::span<re2::StringP
   const std::size_t work = (text.size() - from) * regexp.ProgramSize();
   if (work > limits::kRegexpWork)
     c.fail(ErrorCode::bad_regexp, "The text is too long for so large a regular expression");
-  c.context.tick(work / 256);
+  c.context.tick(work / 64);
   return regexp.Match(piece_of(text), from, text.size(), RE2::UNANCHORED, groups.data(),
                       static_cast<int>(groups.size()));
 }
 
-Value matches(Call& c) { return of_bool(search(c, compiled(c, c.size() > 2 ? c.text(2) : ""), 0, {})); }
+Value matches(Call& c) { return of_bool(search(c, compiled(c, c.text(1), c.size() > 2 ? c.text(2) : ""), 0, {})); }
 
 Value first_match(Call& c) {
   std::array<re2::StringPiece, 1> match;
-  return Value::of_text(search(c, compiled(c), 0, match) ? std::string_view(match[0].data(), match[0].size()) : "");
+  return Value::of_text(search(c, compiled(c, c.text(1)), 0, match) ? std::string_view(match[0].data(), match[0].size())
+                                                                    : "");
 }
 
 Value match_position(Call& c) {
   std::array<re2::StringPiece, 1> match;
-  if (!search(c, compiled(c), 0, match)) return Value::of_integer(0);
+  if (!search(c, compiled(c, c.text(1)), 0, match)) return Value::of_integer(0);
   return Value::of_integer(1 +
                            static_cast<std::int64_t>(count_characters({piece_of(c.text(0)).data(), match[0].data()})));
 }
@@ -126,7 +155,7 @@ void append_replacement(Call& c, std::span<const re2::StringPiece> groups) {
 }
 
 Value replace_matches(Call& c) {
-  const RE2& regexp = compiled(c);
+  const RE2& regexp = compiled(c, c.text(1));
   const std::string_view text = c.text(0);
   std::array<re2::StringPiece, 10> all_groups;
   const auto groups =
@@ -157,10 +186,10 @@ using enum Type;
 
 constexpr auto kFunctions = std::to_array<Function>({
     {"like", "tt[t", integer, like},
-    {"regexp|regexp_like", "tt[t", integer, matches},
-    {"regexp_substr", "tt", text, valid_text<first_match>},
-    {"regexp_instr", "tt", integer, match_position},
-    {"regexp_replace", "ttt", text, valid_text<replace_matches>},
+    {"regexp|regexp_like", "tt[t", integer, matches, compile_constant<true>},
+    {"regexp_substr", "tt", text, valid_text<first_match>, compile_constant<false>},
+    {"regexp_instr", "tt", integer, match_position, compile_constant<false>},
+    {"regexp_replace", "ttt", text, valid_text<replace_matches>, compile_constant<false>},
 });
 
 }  // namespace

@@ -63,6 +63,13 @@ ast::Statement Parser::statement() {
   return {.body = std::move(parsed), .text = since(start), .line = line_, .parameter_count = parameter_count_};
 }
 
+ast::Expr Parser::lone_expression() {
+  read_tokens();
+  ast::Expr parsed = expression();
+  if (peek().kind != Token::Kind::end || !rest().empty()) expected("the end of the expression");
+  return parsed;
+}
+
 std::string_view Parser::rest() const {
   const std::string_view rest = text_.substr(lexer_.offset());
   try {

@@ -30,6 +30,7 @@ class Parser {
   explicit Parser(std::string_view text, StatementContext* context = nullptr);
 
   [[nodiscard]] ast::Statement statement();
+  [[nodiscard]] ast::Expr lone_expression();  // For a text that is one expression.
 
   // What follows the last statement parsed; empty if that is only blanks, comments and semicolons.
   [[nodiscard]] std::string_view rest() const;

@@ -6,8 +6,8 @@
 
 namespace pinbad::sql {
 
-Engine::Engine(Catalog& catalog, const Clock& clock, EngineOptions options)
-    : shared_(new Shared{catalog, clock, std::move(options)}) {}
+Engine::Engine(Catalog& catalog, const Clock& clock, MemoryBudget& query_memory, EngineOptions options)
+    : shared_(new Shared{catalog, clock, query_memory, std::move(options)}) {}
 
 Engine::~Engine() = default;
 
@@ -17,7 +17,7 @@ std::vector<NamedValue> Engine::Shared::status() const {
   std::vector<NamedValue> rows = options.global_status ? options.global_status() : std::vector<NamedValue>();
   std::vector<NamedValue> own = processes.status();
   own.insert(own.end(), {{"Uptime", (clock.now() - started) / std::chrono::seconds(1)},
-                         {"Query_memory_used", static_cast<std::int64_t>(budget.used())},
+                         {"Query_memory_used", static_cast<std::int64_t>(query_memory.used())},
                          {"Open_tables", 0},
                          {"Opened_tables", 0}});
   for (NamedValue& row : own) {

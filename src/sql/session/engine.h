@@ -11,10 +11,11 @@ struct Engine::Shared {
 
   Catalog& catalog;
   const Clock& clock;
+  MemoryBudget& query_memory;
   const EngineOptions options;
   const Instant started = clock.now();
-  MemoryBudget budget{options.query_memory};
-  MemoryBudget variables_share{options.query_memory / 4};
+  // Variables outlast statements, so they get only a share, and idle sessions cannot starve queries.
+  MemoryBudget variable_memory{query_memory.limit() / 4, &query_memory};
   ProcessList processes{clock};
 };
 

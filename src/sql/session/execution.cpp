@@ -175,7 +175,7 @@ void Execution::run(const ast::Set& statement) {
     context_.check_interrupt();
     assign(statement.assignments[i], values[i] != nullptr ? std::optional(values[i]->eval()) : std::nullopt, changed);
   }
-  if (!session_.variable_lease.resize(changed.bytes())) {
+  if (!session_.variable_lease.try_resize(changed.bytes())) {
     throw Error(ErrorCode::out_of_memory,
                 "Out of memory: the variables of all sessions may take a quarter of query_memory. Set some to NULL");
   }

@@ -35,7 +35,7 @@ void ProcessList::Entry::begin_statement(std::string_view text, Duration time_li
   ++list_.questions_;
   activity_.statement = cut_utf8(text, kShownStatementBytes);
   activity_.since = now;
-  stop.killed = closed_;
+  stop.reason = closed_ ? StopSignal::kKilled : nullptr;
   stop.deadline = time_limit < Instant::max() - now ? now + time_limit : Instant::max();
 }
 
@@ -46,7 +46,7 @@ void ProcessList::Entry::end_statement(const std::string& database) {
   activity_.statement.clear();
   activity_.database = database;
   activity_.since = now;
-  stop.killed = closed_;
+  stop.reason = closed_ ? StopSignal::kKilled : nullptr;
   stop.deadline = Instant::max();
 }
 
@@ -68,7 +68,7 @@ void ProcessList::kill(const Identity& killer, std::uint64_t connection_id, bool
   Entry& target = **found;
   if (!may_see(killer, target.activity_.identity))
     throw Error(ErrorCode::cannot_kill, fmt::format("You are not owner of thread {}", connection_id));
-  if (!query_only || !target.activity_.statement.empty()) target.stop.killed = true;
+  if (!query_only || !target.activity_.statement.empty()) target.stop.reason = StopSignal::kKilled;
   if (query_only) return;
   target.closed_ = true;
   if (target.disconnect_) target.disconnect_();

@@ -16,6 +16,8 @@
 namespace pinbad::sql {
 namespace {
 
+constexpr std::size_t kFreeVariableBytes = 8 * kKiB;  // For the few that drivers set.
+
 ast::Statement parse_only(Parser& parser) {
   ast::Statement statement = parser.statement();
   if (const std::string_view rest = trim(parser.rest()); !rest.empty()) {
@@ -48,7 +50,7 @@ struct Prepared::Parsed {
 
 struct Session::State : SessionState {
   State(Engine::Shared& shared, Identity who, std::function<void()> disconnect)
-      : SessionState{who, Variables(shared.options), {shared.budget, shared.variables_share}},
+      : SessionState{who, Variables(shared.options), MemoryLease(shared.variable_memory, kFreeVariableBytes)},
         engine(shared),
         process(shared.processes, std::move(who), std::move(disconnect)) {}
 
@@ -56,26 +58,27 @@ struct Session::State : SessionState {
   template <typename Work>
   auto attempt(std::string_view text, Work work) -> std::expected<decltype(work(std::declval<Context&>())), Error> {
     process.begin_statement(text, variables.time_limit());
-    Context context(engine.budget, engine.clock, process.stop, this);
+    const absl::Cleanup end = [this] { process.end_statement(database); };
+    Context context(engine.query_memory, engine.clock, process.stop, this);
     keep_warnings = false;
-    const auto finish = [&](auto result) {
-      if (!keep_warnings) warnings = context.take_warnings();
-      if (!result) warnings.push_back({result.error().code(), result.error().what(), true});
-      process.end_statement(database);
-      return result;
+    const auto fail = [&](const Error& error) {
+      warnings = context.take_warnings();
+      warnings.push_back({error.code(), error.what(), true});
+      return std::unexpected(error);
     };
-    using Result = std::expected<decltype(work(context)), Error>;
     try {
-      return finish(Result(work(context)));
+      auto result = work(context);
+      if (!keep_warnings) warnings = context.take_warnings();
+      return result;
     } catch (const Error& error) {
-      keep_warnings = false;
-      return finish(Result(std::unexpect, error));
+      // A sink that gives up on its client knows that the statement was stopped, but not why.
+      const char* reason = process.stop.reason;
+      return fail(error.code() == ErrorCode::interrupted && reason != nullptr && *reason != 0 ? interruption(reason)
+                                                                                              : error);
+    } catch (const std::bad_alloc& error) {
+      return fail({ErrorCode::out_of_memory, error.what()});
     } catch (const std::exception& error) {
-      keep_warnings = false;
-      return finish(
-          Result(std::unexpect,
-                 dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? ErrorCode::out_of_memory : ErrorCode::general,
-                 error.what()));
+      return fail({ErrorCode::general, error.what()});
     }
   }
 
@@ -153,7 +156,7 @@ std::expected<std::vector<ResultColumn>, Error> Session::columns_of(std::string_
 
 void Session::reset() {
   state_->variables = Variables(state_->engine.options);
-  std::ignore = state_->variable_lease.resize(0);
+  state_->variable_lease.resize(0);
   state_->in_transaction = false;
   state_->warnings.clear();
 }
@@ -177,11 +180,11 @@ std::string_view Session::results_character_set() const {
 bool Session::autocommit() const { return state_->variables.autocommit(); }
 bool Session::in_transaction() const { return state_->in_transaction; }
 
-void Session::interrupt() { state_->process.stop.killed = true; }
+void Session::interrupt() { state_->process.stop.reason = StopSignal::kKilled; }
 
 bool Session::interrupted() const {
   const StopSignal& stop = state_->process.stop;
-  return stop.killed || state_->engine.clock.now() > stop.deadline.load();
+  return stop.reason != nullptr || state_->engine.clock.now() > stop.deadline.load();
 }
 
 }  // namespace pinbad::sql

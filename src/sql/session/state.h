@@ -5,7 +5,6 @@
 
 #include "pinbad/sql/session.h"
 #include "sql/context.h"
-#include "sql/session/variable_lease.h"
 #include "sql/session/variables.h"
 
 namespace pinbad::sql {
@@ -14,7 +13,7 @@ namespace pinbad::sql {
 struct SessionState {
   Identity identity;
   Variables variables;
-  VariableLease variable_lease;
+  MemoryLease variable_lease;
   std::string database;  // Empty if none is selected.
   bool in_transaction = false;
   std::vector<Warning> warnings;  // Of the last statement other than SHOW WARNINGS.

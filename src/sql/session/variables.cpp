@@ -198,7 +198,6 @@ Variables::Map Variables::globals() const {
   Map all;
   for (const Definition& definition : kDefinitions) all.emplace(definition.name, initial_value(definition));
   all.emplace("version_comment", Value::of_text(fmt::format("pinbad {}", version())));
-  all.emplace("query_memory", count_of(Value::of_unsigned(options_->query_memory)));
   if (!options_->global_variables) return all;
   for (const NamedValue& named : options_->global_variables())
     all.insert_or_assign(to_lower(named.name), OwnedValue(value_of(named)));

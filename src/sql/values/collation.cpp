@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "pinbad/base/text.h"
+#include "pinbad/sql/table.h"
 
 namespace pinbad::sql {
 namespace {
@@ -120,6 +121,8 @@ int compare_text(std::string_view a, std::string_view b, Collation collation) {
   while (same < shorter && a[same] == b[same]) ++same;
   return compare_from(same, a, b, collation);
 }
+
+bool texts_equal(std::string_view a, std::string_view b) { return compare_text(a, b, Collation::general) == 0; }
 
 std::uint64_t hash_text(std::string_view text, Collation collation) {
   while (collation != Collation::binary && text.ends_with(' ')) text.remove_suffix(1);

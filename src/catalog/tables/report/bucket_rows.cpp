@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "catalog/tables/report/report_rows.h"
-#include "pinbad/sql/predicate.h"
 
 namespace pinbad::catalog {
 namespace {
@@ -11,14 +10,6 @@ namespace {
 using sql::Value;
 
 enum BucketColumn : std::uint8_t { kIndexValue, kSegment, kTimeValue, kCount, kPercent };
-
-// Equality as SQL has it, so that naming a row finds what a scan would.
-sql::Predicate equals(std::string_view text) {
-  using sql::ast::Expr;
-  const Expr column{.kind = Expr::Kind::column, .name = "index_value"};
-  const Expr literal{.kind = Expr::Kind::literal, .type = sql::Type::text, .name = std::string(text)};
-  return sql::compile_predicate({.kind = Expr::Kind::call, .name = "=", .args = {column, literal}}, sql::Type::text);
-}
 
 class BucketCursor final : public sql::Cursor {
  public:
@@ -30,11 +21,10 @@ class BucketCursor final : public sql::Cursor {
     if (view_.layout->spec.keys.empty()) {
       groups_[""].resize(view_.snapshot->row_count());
     } else if (const auto named = std::ranges::find_if(constraints, names_a_row); named != constraints.end()) {
-      const sql::Predicate is_named = equals(named->value.text());
       std::string index_value;
       for (std::size_t row = 0; row < view_.snapshot->row_count(); ++row) {
         view_.format_index_value(row, index_value);
-        if (is_named(Value::of_text(index_value))) groups_[index_value].push_back(row);
+        if (sql::texts_equal(index_value, named->value.text())) groups_[index_value].push_back(row);
       }
     }
     next_group_ = groups_.begin();
