@@ -20,14 +20,12 @@ std::string as_one_line(std::string_view message) {
   for (const char c : message) {
     const auto byte = static_cast<unsigned char>(c);
     if (byte < 0x20 || byte == 0x7F) {
-      escaped += fmt::format("\\x{:02X}", byte);
+      append_escaped_byte(c, escaped);
     } else {
       escaped += c;
     }
   }
-  std::string line;
-  append_as_utf8(escaped, line);
-  return line;
+  return as_utf8(escaped);
 }
 
 }  // namespace

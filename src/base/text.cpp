@@ -2,11 +2,17 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <fmt/core.h>
 
 namespace pinbad {
 namespace {
 
-char lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + ('a' - 'A')) : c; }
+// Debian builds abseil with a string_view of its own.
+absl::string_view to_abseil(std::string_view text) { return {text.data(), text.size()}; }
 
 // Levenshtein distance, ignoring case.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
@@ -15,7 +21,7 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   for (const char c : a) {
     std::size_t diagonal = row[0]++;
     for (std::size_t j = 1; j <= b.size(); ++j) {
-      const std::size_t replaced = diagonal + (lower(c) == lower(b[j - 1]) ? 0 : 1);
+      const std::size_t replaced = diagonal + (absl::ascii_tolower(c) == absl::ascii_tolower(b[j - 1]) ? 0 : 1);
       diagonal = row[j];
       row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
     }
@@ -47,42 +53,72 @@ bool is_utf8(std::string_view text) {
   return text.empty();
 }
 
+void append_escaped_byte(char byte, std::string& out) {
+  out += fmt::format("\\x{:02X}", static_cast<unsigned char>(byte));
+}
+
 void append_as_utf8(std::string_view text, std::string& out) {
-  constexpr std::string_view kHex = "0123456789ABCDEF";
   while (!text.empty()) {
     const std::size_t bytes = utf8_character_bytes(text);
-    if (bytes > 0) {
-      out += text.substr(0, bytes);
-    } else {
-      const auto byte = static_cast<unsigned char>(text[0]);
-      out += {'\\', 'x', kHex[byte / 16], kHex[byte % 16]};
-    }
+    if (bytes == 0) append_escaped_byte(text[0], out);
+    out += text.substr(0, bytes);
     text.remove_prefix(std::max<std::size_t>(bytes, 1));
   }
 }
 
-std::string to_lower(std::string_view text) {
-  std::string result(text);
-  std::ranges::transform(result, result.begin(), lower);
-  return result;
+std::string as_utf8(std::string_view text) {
+  if (is_utf8(text)) return std::string(text);
+  std::string valid;
+  append_as_utf8(text, valid);
+  return valid;
 }
 
-bool equals_ignoring_case(std::string_view a, std::string_view b) { return std::ranges::equal(a, b, {}, lower, lower); }
+char32_t take_multibyte_character(std::string_view& text) {
+  char32_t character = static_cast<unsigned char>(text[0]);
+  std::size_t size = 1;
+  if (character >= 0xC0) {
+    size = std::min<std::size_t>(character < 0xE0 ? 2 : character < 0xF0 ? 3 : 4, text.size());
+    character &= 0x7FU >> size;
+    for (std::size_t i = 1; i < size; ++i) character = character << 6U | (text[i] & 0x3FU);
+  }
+  text.remove_prefix(size);
+  return character;
+}
+
+void append_character(char32_t code_point, std::string& out) {
+  const unsigned following = code_point < 0x80 ? 0 : code_point < 0x800 ? 1 : code_point < 0x10000 ? 2 : 3;
+  const unsigned lead = following == 0 ? 0 : 0xFF80U >> following;
+  out += static_cast<char>(lead | code_point >> (6 * following));
+  for (unsigned i = following; i > 0; --i) out += static_cast<char>(0x80U | (code_point >> (6 * (i - 1)) & 0x3FU));
+}
+
+std::size_t count_characters(std::string_view text) {
+  return text.size() - std::ranges::count_if(text, continues_character);
+}
+
+std::size_t offset_of_character(std::string_view text, std::uint64_t index) {
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (!continues_character(text[at]) && index-- == 0) return at;
+  }
+  return text.size();
+}
+
+std::string to_lower(std::string_view text) { return absl::AsciiStrToLower(to_abseil(text)); }
+std::string to_upper(std::string_view text) { return absl::AsciiStrToUpper(to_abseil(text)); }
+
+bool equals_ignoring_case(std::string_view a, std::string_view b) {
+  return absl::EqualsIgnoreCase(to_abseil(a), to_abseil(b));
+}
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;
-  if (text.empty()) return pieces;
-  for (std::size_t at = 0; (at = text.find(separator)) != std::string_view::npos; text.remove_prefix(at + 1)) {
-    pieces.push_back(text.substr(0, at));
-  }
-  pieces.push_back(text);
+  for (const auto piece : std::views::split(text, separator)) pieces.emplace_back(piece.begin(), piece.end());
   return pieces;
 }
 
 std::string_view trim(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\n\v\f\r";
-  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+  const absl::string_view trimmed = absl::StripAsciiWhitespace(to_abseil(text));
+  return {trimmed.data(), trimmed.size()};
 }
 
 std::optional<std::string> nearest_name(std::string_view name, std::span<const std::string> candidates) {

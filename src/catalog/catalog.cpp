@@ -118,7 +118,7 @@ class PinbaCatalog final : public Catalog {
         if (schema.drop(name, if_exists)) {
           changed = true;
         } else {
-          context.warn(ErrorCode::cannot_drop_table, fmt::format("Unknown table '{}.{}'", name.database, name.table));
+          context.warn(ErrorCode::bad_table, fmt::format("Unknown table '{}.{}'", name.database, name.table));
         }
       }
       return changed;

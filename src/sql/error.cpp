@@ -19,7 +19,7 @@ std::string_view sql_state(ErrorCode code) {
       return "3D000";
     case table_exists:
       return "42S01";
-    case cannot_drop_table:
+    case bad_table:
     case unknown_table:
       return "42S02";
     case duplicate_column:

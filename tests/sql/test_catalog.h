@@ -182,7 +182,7 @@ class TestCatalog final : public Catalog {
   void drop_tables(std::span<const TableName> names, bool if_exists, StatementContext& /*context*/) override {
     const std::lock_guard lock(mutex_);
     for (const TableName& name : names) {
-      if (tables_.erase(name) == 0 && !if_exists) throw Error(ErrorCode::cannot_drop_table, "No " + name.table);
+      if (tables_.erase(name) == 0 && !if_exists) throw Error(ErrorCode::bad_table, "No " + name.table);
     }
   }
 

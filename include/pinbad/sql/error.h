@@ -22,7 +22,7 @@ enum class ErrorCode : std::uint16_t {
   unknown_command = 1047,
   unknown_database = 1049,
   table_exists = 1050,
-  cannot_drop_table = 1051,
+  bad_table = 1051,  // In DROP TABLE, and in `t.*`.
   ambiguous_column = 1052,
   unknown_column = 1054,
   cannot_group_on = 1056,

@@ -108,7 +108,8 @@ class Session {
   std::expected<Outcome, Error> execute(const Prepared& statement, std::span<const Value> parameters, ResultSink& sink);
 
   std::expected<void, Error> use_database(std::string_view name);
-  std::expected<std::vector<ResultColumn>, Error> columns_of(std::string_view table);
+  // Those whose names are LIKE `pattern`, or all if that is empty.
+  std::expected<std::vector<ResultColumn>, Error> columns_of(std::string_view table, std::string_view pattern = {});
 
   // Puts variables and transaction state back to their defaults. Keeps the database.
   void reset();

@@ -80,7 +80,7 @@ bool Schema::add(TableRef table, bool if_not_exists) {
 bool Schema::drop(const sql::TableName& name, bool if_exists) {
   if (tables_.erase(name) > 0) return true;
   if (if_exists) return false;
-  throw Error(ErrorCode::cannot_drop_table, fmt::format("Unknown table '{}.{}'", name.database, name.table));
+  throw Error(ErrorCode::bad_table, fmt::format("Unknown table '{}.{}'", name.database, name.table));
 }
 
 void Schema::rename(const sql::Rename& rename) {

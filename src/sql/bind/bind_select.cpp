@@ -264,7 +264,7 @@ void Binder::expand_items(const ast::Select& syntax, Scope& scope) {
     } else {
       const auto source = std::ranges::find_if(sources, [&](const Source* s) { return is_named(*s, expr.qualifiers); });
       if (source == sources.end())
-        throw Error(ErrorCode::cannot_drop_table, fmt::format("Unknown table '{}'", excerpt(expr.qualifiers.back())));
+        throw Error(ErrorCode::bad_table, fmt::format("Unknown table '{}'", excerpt(expr.qualifiers.back())));
       add_columns(**source, scope.items);
     }
     const auto visible_end = std::remove_if(scope.items.begin() + before, scope.items.end(), is_invisible);

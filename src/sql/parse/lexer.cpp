@@ -28,13 +28,6 @@ void append_escaped(char c, std::string& out) {
 
 }  // namespace
 
-std::string as_utf8(std::string_view text) {
-  if (is_utf8(text)) return std::string(text);
-  std::string valid;
-  append_as_utf8(text, valid);
-  return valid;
-}
-
 std::string excerpt(std::string_view text) {
   constexpr std::size_t kBytesMax = 80;
   return as_utf8(cut_utf8(text, kBytesMax));

@@ -50,9 +50,6 @@ class Lexer {
   bool in_executed_comment_ = false;
 };
 
-// `text` with the bytes that are not UTF-8 spelled out.
-[[nodiscard]] std::string as_utf8(std::string_view text);
-
 // The start of `text`, for a message.
 [[nodiscard]] std::string excerpt(std::string_view text);
 

@@ -10,6 +10,7 @@
 
 #include "pinbad/base/text.h"
 #include "pinbad/sql/parser.h"
+#include "sql/expr/call.h"
 #include "sql/parse/parser.h"
 #include "sql/session/execution.h"
 
@@ -147,10 +148,15 @@ std::expected<void, Error> Session::use_database(std::string_view name) {
   return {};
 }
 
-std::expected<std::vector<ResultColumn>, Error> Session::columns_of(std::string_view table) {
+std::expected<std::vector<ResultColumn>, Error> Session::columns_of(std::string_view table, std::string_view pattern) {
   const std::string text = "SELECT * FROM " + quote_identifier(table);
   return state_->attempt(text, [&](Context& context) {
-    return Execution(state_->engine, *state_, context).describe(Parser(text, &context).statement());
+    auto columns = Execution(state_->engine, *state_, context).describe(Parser(text, &context).statement());
+    Expr* like = make_constant(context, Value::of_text(pattern.empty() ? "%" : pattern));
+    std::erase_if(columns, [&](const ResultColumn& column) {
+      return !is_true(make_call(context, "like", {make_constant(context, Value::of_text(column.name)), like})->eval());
+    });
+    return columns;
   });
 }
 

@@ -119,12 +119,6 @@ Value initial_value(const Definition& definition) {
                                                                                                  : spelled;
 }
 
-std::string to_upper(std::string_view word) {
-  std::string upper;
-  while (!word.empty()) append_character(upper_case(take_character(word)), upper);
-  return upper;
-}
-
 // Refuses the modes that would change what a statement means.
 std::string checked_mode(std::string_view given) {
   std::string modes;

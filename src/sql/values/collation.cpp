@@ -27,8 +27,6 @@ constexpr char32_t kAccentedEnd = 0x1F00;
 constexpr std::uint64_t kCaseBits = 0x2020'2020'2020'2020;
 constexpr std::uint64_t kNonAsciiBits = 0x8080'8080'8080'8080;
 
-bool continues_character(char c) { return (c & 0xC0) == 0x80; }
-
 // Null if the C library lacks it, which leaves only ASCII letters with a case.
 locale_t unicode_locale() {
   static const locale_t locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
@@ -130,36 +128,6 @@ std::uint64_t hash_text(std::string_view text, Collation collation) {
   const std::uint64_t hash = hash_bytes(text, collation == Collation::general ? kCaseBits : 0, seen);
   if (collation != Collation::general || (seen & kNonAsciiBits) == 0) return hash;
   return hash_folded(text);
-}
-
-char32_t take_long_character(std::string_view& text) {
-  char32_t character = static_cast<unsigned char>(text[0]);
-  std::size_t size = 1;
-  if (character >= 0xC0) {
-    size = std::min<std::size_t>(character < 0xE0 ? 2 : character < 0xF0 ? 3 : 4, text.size());
-    character &= 0x7FU >> size;
-    for (std::size_t i = 1; i < size; ++i) character = character << 6U | (text[i] & 0x3FU);
-  }
-  text.remove_prefix(size);
-  return character;
-}
-
-void append_character(char32_t character, std::string& out) {
-  const unsigned following = character < 0x80 ? 0 : character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
-  const unsigned lead = following == 0 ? 0 : 0xFF80U >> following;
-  out += static_cast<char>(lead | character >> (6 * following));
-  for (unsigned i = following; i > 0; --i) out += static_cast<char>(0x80U | (character >> (6 * (i - 1)) & 0x3FU));
-}
-
-std::size_t count_characters(std::string_view text) {
-  return text.size() - std::ranges::count_if(text, continues_character);
-}
-
-std::size_t offset_of_character(std::string_view text, std::uint64_t index) {
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (!continues_character(text[at]) && index-- == 0) return at;
-  }
-  return text.size();
 }
 
 char32_t upper_case(char32_t character) {

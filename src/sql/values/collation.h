@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "pinbad/base/text.h"
+
 // How text compares. All text here is valid UTF-8.
 namespace pinbad::sql {
 
@@ -24,19 +26,6 @@ enum class Collation : std::uint8_t {
 
 [[nodiscard]] int compare_text(std::string_view a, std::string_view b, Collation collation);
 [[nodiscard]] std::uint64_t hash_text(std::string_view text, Collation collation);
-
-// These take the first character off `text`, which must not be empty.
-[[nodiscard]] char32_t take_long_character(std::string_view& text);
-[[nodiscard]] inline char32_t take_character(std::string_view& text) {
-  const auto byte = static_cast<unsigned char>(text[0]);
-  if (byte >= 0x80) return take_long_character(text);
-  text.remove_prefix(1);
-  return byte;
-}
-
-void append_character(char32_t character, std::string& out);
-[[nodiscard]] std::size_t count_characters(std::string_view text);
-[[nodiscard]] std::size_t offset_of_character(std::string_view text, std::uint64_t index);  // The size, past the end.
 
 [[nodiscard]] char32_t upper_case(char32_t character);
 [[nodiscard]] char32_t lower_case(char32_t character);
