@@ -47,7 +47,7 @@ class Rig : public test::Stack {
   // Sends the next `count` datagrams at `rate` a second, and counts them once a second. Returns nanoseconds for each.
   double send(const std::function<std::string_view(std::uint64_t)>& datagram, std::uint64_t count, std::uint64_t rate) {
     const std::uint64_t burst = std::clamp<std::uint64_t>(rate / 400, 1, 50);
-    std::vector<ingest::Datagram> batch(burst, {*ingest::Address::parse("127.0.0.1"), {}});
+    std::vector<ingest::Datagram> batch(burst, {*Address::parse("127.0.0.1"), {}});
     const double total = nanoseconds([&] {
       for (const std::uint64_t end = sent_ + count; sent_ < end;) {
         for (ingest::Datagram& slot : batch) slot.payload = datagram(sent_++);

@@ -1,4 +1,4 @@
-#include "pinbad/mysql/accounts.h"
+#include "pinbad/auth/accounts.h"
 
 #include <algorithm>
 #include <utility>
@@ -6,10 +6,11 @@
 #include <fmt/format.h>
 #include <openssl/crypto.h>
 
-#include "mysql/digest.h"
+#include "pinbad/auth/digest.h"
+#include "pinbad/base/socket.h"
 #include "pinbad/base/text.h"
 
-namespace pinbad::mysql {
+namespace pinbad::auth {
 namespace {
 
 constexpr std::string_view kRoot = "root";
@@ -91,7 +92,18 @@ std::optional<Account> Accounts::authenticate(std::string_view user, const Proof
   return admitted ? std::optional(*found) : std::nullopt;
 }
 
-bool Accounts::any_has_password() const { return std::ranges::any_of(accounts_, has_password); }
+std::expected<void, std::string> Accounts::check_exposure(std::string_view setting, std::string_view addresses) const {
+  if (std::ranges::any_of(accounts_, has_password)) return {};
+  for (const std::string_view name : split(addresses, ',')) {
+    const auto resolved = resolve(trim(name), 0);
+    if (!resolved || std::ranges::all_of(*resolved, &SocketAddress::is_loopback)) continue;
+    return std::unexpected(
+        fmt::format("{} {} can be reached from other machines, where a login needs a password. So pinbad "
+                    "needs an account with a password: set MYSQL_ROOT_PASSWORD, root_password_file or account",
+                    setting, trim(name)));
+  }
+  return {};
+}
 
 std::vector<std::string> Accounts::passwordless_names() const {
   std::vector<std::string> names;
@@ -101,4 +113,4 @@ std::vector<std::string> Accounts::passwordless_names() const {
   return names;
 }
 
-}  // namespace pinbad::mysql
+}  // namespace pinbad::auth

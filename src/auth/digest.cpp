@@ -1,25 +1,27 @@
-#include "mysql/digest.h"
+#include "pinbad/auth/digest.h"
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
-#include <charconv>
-#include <memory>
 #include <stdexcept>
 #include <system_error>
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
+#include <fmt/format.h>
 #include <openssl/evp.h>
 
-namespace pinbad::mysql {
+namespace pinbad::auth {
 namespace {
 
 std::string digest(const EVP_MD* algorithm, std::initializer_list<std::string_view> parts) {
-  const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+  const std::string joined = fmt::to_string(fmt::join(parts, ""));
   std::string out(static_cast<std::size_t>(EVP_MD_get_size(algorithm)), '\0');
-  bool ok = context && EVP_DigestInit_ex(context.get(), algorithm, nullptr) == 1;
-  for (const std::string_view part : parts) ok = ok && EVP_DigestUpdate(context.get(), part.data(), part.size()) == 1;
-  ok = ok && EVP_DigestFinal_ex(context.get(), reinterpret_cast<unsigned char*>(out.data()), nullptr) == 1;
-  if (!ok) throw std::runtime_error("OpenSSL cannot compute a digest");
+  if (EVP_Digest(joined.data(), joined.size(), reinterpret_cast<unsigned char*>(out.data()), nullptr, algorithm,
+                 nullptr) != 1) {
+    throw std::runtime_error("OpenSSL cannot compute a digest");
+  }
   return out;
 }
 
@@ -30,24 +32,12 @@ std::string sha1(std::initializer_list<std::string_view> parts) { return digest(
 std::string sha256(std::initializer_list<std::string_view> parts) { return digest(EVP_sha256(), parts); }
 
 std::string to_hex(std::string_view bytes) {
-  constexpr std::string_view kDigits = "0123456789ABCDEF";
-  std::string text;
-  for (const char c : bytes) {
-    text += kDigits[static_cast<unsigned char>(c) >> 4U];
-    text += kDigits[static_cast<unsigned char>(c) & 0xFU];
-  }
-  return text;
+  return absl::AsciiStrToUpper(absl::BytesToHexString({bytes.data(), bytes.size()}));
 }
 
 std::optional<std::string> from_hex(std::string_view text) {
-  if (text.size() % 2 != 0) return std::nullopt;
-  std::string bytes;
-  for (; !text.empty(); text.remove_prefix(2)) {
-    unsigned char byte = 0;
-    if (std::from_chars(text.data(), text.data() + 2, byte, 16).ptr != text.data() + 2) return std::nullopt;
-    bytes += static_cast<char>(byte);
-  }
-  return bytes;
+  if (text.size() % 2 != 0 || !std::ranges::all_of(text, absl::ascii_isxdigit)) return std::nullopt;
+  return absl::HexStringToBytes({text.data(), text.size()});
 }
 
 std::string random_text(std::size_t length) {
@@ -58,4 +48,4 @@ std::string random_text(std::size_t length) {
   return text;
 }
 
-}  // namespace pinbad::mysql
+}  // namespace pinbad::auth

@@ -1,8 +1,8 @@
-#include "mysql/login_throttle.h"
+#include "pinbad/auth/login_throttle.h"
 
 #include <algorithm>
 
-namespace pinbad::mysql {
+namespace pinbad::auth {
 
 std::optional<Duration> LoginThrottle::attempt(const std::string& pair, bool succeeded, Instant now) {
   const std::scoped_lock lock(mutex_);
@@ -36,4 +36,4 @@ void LoginThrottle::done_waiting() {
   --waiting_;
 }
 
-}  // namespace pinbad::mysql
+}  // namespace pinbad::auth

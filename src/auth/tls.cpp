@@ -1,4 +1,4 @@
-#include "mysql/tls.h"
+#include "pinbad/auth/tls.h"
 
 #include <system_error>
 #include <utility>
@@ -8,10 +8,10 @@
 #include <openssl/ssl.h>
 #include <openssl/x509.h>
 
-#include "mysql/digest.h"
-#include "pinbad/mysql/server.h"
+#include "pinbad/auth/digest.h"
+#include "pinbad/base/assert.h"
 
-namespace pinbad::mysql {
+namespace pinbad::auth {
 namespace {
 
 constexpr long kDaySeconds = 24L * 60 * 60;
@@ -59,6 +59,7 @@ bool fill_certificate(X509* certificate, EVP_PKEY* key) {
 }  // namespace
 
 TlsContext::TlsContext(Handle handle) : handle_(std::move(handle)), fingerprint_(kSha256Bytes, '\0') {
+  PINBAD_ASSERT(SSL_CTX_get0_certificate(handle_.get()) != nullptr);
   X509_digest(SSL_CTX_get0_certificate(handle_.get()), EVP_sha256(),
               reinterpret_cast<unsigned char*>(fingerprint_.data()), nullptr);
 }
@@ -90,20 +91,4 @@ TlsContext::Result TlsContext::self_signed() {
   return std::make_shared<const TlsContext>(std::move(handle));
 }
 
-std::expected<Security, std::string> load_security(const AccountOptions& accounts, const TlsOptions& tls) {
-  auto created = Accounts::create(accounts);
-  if (!created) return std::unexpected(created.error());
-  Security security{.accounts = std::make_shared<const Accounts>(std::move(*created)), .tls_mode = tls.mode};
-  if (tls.mode == TlsMode::off || (tls.certificate_file.empty() && tls.key_file.empty())) return security;
-
-  if (tls.certificate_file.empty()) {
-    return std::unexpected(fmt::format("the TLS key '{}' is given without its certificate", tls.key_file));
-  }
-  auto context =
-      TlsContext::from_files(tls.certificate_file, tls.key_file.empty() ? tls.certificate_file : tls.key_file);
-  if (!context) return std::unexpected(context.error());
-  security.tls = std::move(*context);
-  return security;
-}
-
-}  // namespace pinbad::mysql
+}  // namespace pinbad::auth

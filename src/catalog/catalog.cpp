@@ -161,9 +161,7 @@ class PinbaCatalog final : public Catalog {
     std::vector<sql::NamedValue> rows{{"Pinba_engine_version", std::string(version())},
                                       {"Pinba_udp_endpoint", options_.udp_endpoint}};
     for (const Statistic& statistic : statistics()) {
-      rows.push_back(
-          {fmt::format("Pinba_{}{}{}", statistic.name, statistic.reason.empty() ? "" : "_", statistic.reason),
-           static_cast<std::int64_t>(statistic.value)});
+      rows.push_back({statistic.status_name(), static_cast<std::int64_t>(statistic.value)});
     }
     return rows;
   }

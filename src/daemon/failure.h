@@ -3,6 +3,7 @@
 #include <expected>
 #include <stdexcept>
 #include <string>
+#include <type_traits>
 #include <utility>
 
 namespace pinbad::daemon {
@@ -14,9 +15,9 @@ class Failure : public std::runtime_error {
 };
 
 template <typename T>
-[[nodiscard]] T value_or_fail(std::expected<T, std::string> result) {
+T value_or_fail(std::expected<T, std::string> result) {
   if (!result) throw Failure(result.error());
-  return std::move(*result);
+  if constexpr (!std::is_void_v<T>) return std::move(*result);
 }
 
 }  // namespace pinbad::daemon

@@ -8,7 +8,7 @@
 #include "daemon/config/config.h"
 #include "daemon/config/credentials.h"
 #include "daemon/failure.h"
-#include "pinbad/base/text.h"
+#include "pinbad/base/thread.h"
 #include "pinbad/base/version.h"
 
 namespace pinbad::daemon {
@@ -16,29 +16,6 @@ namespace {
 
 // Both loops go round about once a second. The rest is room for a large report on a busy machine.
 constexpr Duration kStall = std::chrono::seconds(20);
-
-// Adds `rows` to `table`, where they replace those of the same name.
-void overlay(std::vector<sql::NamedValue>& table, std::vector<sql::NamedValue> rows) {
-  for (sql::NamedValue& row : rows) {
-    const auto found = std::ranges::find(table, row.name, &sql::NamedValue::name);
-    (found == table.end() ? table.emplace_back() : *found) = std::move(row);
-  }
-}
-
-// The server refuses too, once it has resolved host names; this lets --check-config and a reload say so first.
-void check_exposure(std::string_view bind_address, const mysql::Accounts& accounts) {
-  if (accounts.any_has_password()) return;
-  const ingest::AllowList loopback = value_or_fail(ingest::AllowList::parse("127.0.0.0/8,::1"));
-  for (const std::string_view piece : split(bind_address, ',')) {
-    const std::optional<ingest::Address> address = ingest::Address::parse(trim(piece));
-    if (trim(piece) == "*" || (address && !loopback.allows(*address))) {
-      throw Failure(
-          fmt::format("bind_address {} is not loopback, so it needs a password: set MYSQL_ROOT_PASSWORD, "
-                      "root_password_file or an account with one",
-                      trim(piece)));
-    }
-  }
-}
 
 pool::Pool reserve_pool(const pool::Options& options, Instant now) {
   try {
@@ -56,10 +33,10 @@ Setup prepare(Settings settings, const Environment& environment, const Files& fi
   for (const std::string& rule : settings.rewrites) {
     rules.rewrites.push_back(value_or_fail(ingest::RewriteRule::parse(rule)));
   }
-  mysql::Security security =
-      value_or_fail(mysql::load_security(account_options(settings, environment, files), settings.tls));
-  check_exposure(settings.server.bind_address, *security.accounts);
-  if (const auto checked = exporter::check(settings.exports); !checked) throw Failure(checked.error());
+  auth::Security security =
+      value_or_fail(auth::load_security(account_options(settings, environment, files), settings.tls));
+  value_or_fail(security.accounts->check_exposure("bind_address", settings.server.bind_address));
+  value_or_fail(exporter::check(settings.exports));
   return {std::move(settings), std::move(rules), std::move(security)};
 }
 
@@ -74,17 +51,18 @@ Service::Service(Setup setup, const Clock& clock, Log log)
     : clock_(clock),
       log_(std::move(log)),
       settings_(std::move(setup.settings)),
+      realm_(setup.security),
       pool_(reserve_pool(settings_.pool, clock.now())),
       intake_(pool_, setup.rules, log_),
       builder_(pool_, clock, settings_.builder, log_) {
-  open_listeners(setup.security);
+  open_listeners();
   open_tables();
-  const exporter::Sources sources{clock_, *catalog_, builder_, [this] { return health(); },
-                                  [this] { return engine_->status(); }};
-  exporters_ = value_or_fail(exporter::Exporters::open(settings_.exports, sources, log_));
+  const exporter::Inputs inputs{clock_, *catalog_, builder_, [this] { return health(); },
+                                [this] { return engine_->status(); }};
+  exporters_ = value_or_fail(exporter::Exporters::open(settings_.exports, inputs, log_));
   publish_variables();
 
-  builder_thread_ = std::jthread([this](const std::stop_token& stop) { builder_.run(stop); });
+  builder_thread_ = start_thread("builder", [this](const std::stop_token& stop) { builder_.run(stop); });
   warn_of_open_accounts(*setup.security.accounts);
   announce();
   exporters_->start();
@@ -104,8 +82,8 @@ Service::~Service() {
   exporters_->stop();
 }
 
-void Service::open_listeners(mysql::Security security) {
-  server_ = value_or_fail(mysql::Server::listen(settings_.server, std::move(security), clock_, log_));
+void Service::open_listeners() {
+  server_ = value_or_fail(mysql::Server::listen(settings_.server, realm_, clock_, log_));
   listener_ = value_or_fail(ingest::Listener::open(settings_.listener, intake_, clock_, log_));
 }
 
@@ -131,7 +109,7 @@ void Service::announce() const {
   log_.set_level(settings_.log_level);
 }
 
-void Service::warn_of_open_accounts(const mysql::Accounts& accounts) const {
+void Service::warn_of_open_accounts(const auth::Accounts& accounts) const {
   for (const std::string& name : accounts.passwordless_names()) {
     log_.warning(fmt::format("{} may log in from this machine (loopback) with no password{}", name,
                              name == "root" ? "; MYSQL_ROOT_PASSWORD or root_password_file sets one" : ""));
@@ -141,7 +119,7 @@ void Service::warn_of_open_accounts(const mysql::Accounts& accounts) const {
 void Service::reload(Setup setup) {
   const std::vector<std::string> needing_restart = adopt_reloadable(settings_, std::move(setup.settings));
   intake_.set_rules(setup.rules);
-  server_->set_security(setup.security);
+  realm_.set_security(setup.security);
   publish_variables();
   log_.set_level(settings_.log_level);
 
@@ -159,9 +137,18 @@ std::expected<void, std::string> Service::health() const {
 }
 
 void Service::publish_variables() {
-  std::vector<sql::NamedValue> variables = variables_of(settings_);
-  overlay(variables, {{"pinba_port", std::int64_t{listener_->port()}}});
-  overlay(variables, server_->variables());
+  Settings in_force = settings_;
+  in_force.listener.port = listener_->port();
+  in_force.server = server_->options();
+  mysql::Limits& limits = in_force.server.limits;
+  for (Duration* timeout :
+       {&limits.connect_timeout, &limits.wait_timeout, &limits.net_read_timeout, &limits.net_write_timeout}) {
+    *timeout = std::chrono::ceil<std::chrono::seconds>(*timeout);  // MySQL's drivers read these as whole numbers.
+  }
+  std::vector<sql::NamedValue> variables = variables_of(in_force);
+  variables.push_back({"have_ssl", settings_.ssl ? "YES" : "DISABLED"});
+  variables.push_back({"interactive_timeout", std::int64_t{limits.wait_timeout / std::chrono::seconds(1)}});
+  variables.push_back({"tls_version", "TLSv1.2,TLSv1.3"});
   const std::scoped_lock lock(mutex_);
   variables_ = std::move(variables);
 }
@@ -173,8 +160,8 @@ std::vector<sql::NamedValue> Service::variables() const {
 
 std::vector<sql::NamedValue> Service::status() const {
   std::vector<sql::NamedValue> rows = catalog_->status();
-  overlay(rows, server_->status());
-  overlay(rows, exporters_->status());
+  std::ranges::move(server_->status(), std::back_inserter(rows));
+  std::ranges::move(exporters_->status(), std::back_inserter(rows));
   return rows;
 }
 

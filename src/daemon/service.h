@@ -19,7 +19,7 @@ namespace pinbad::daemon {
 struct Setup {
   Settings settings;
   ingest::Rules rules;
-  mysql::Security security;
+  auth::Security security;
 };
 
 // Does all of a start or a reload that can fail without binding or writing anything. Throws Failure.
@@ -41,10 +41,10 @@ class Service {
   [[nodiscard]] ingest::Counters counters() const { return intake_.counters(); }
 
  private:
-  void open_listeners(mysql::Security security);
+  void open_listeners();
   void open_tables();
   void announce() const;
-  void warn_of_open_accounts(const mysql::Accounts& accounts) const;
+  void warn_of_open_accounts(const auth::Accounts& accounts) const;
   void publish_variables();
   [[nodiscard]] std::vector<sql::NamedValue> variables() const;
   [[nodiscard]] std::vector<sql::NamedValue> status() const;
@@ -58,6 +58,7 @@ class Service {
 
   // Each uses only those above it, until the destructor has stopped the threads.
   MemoryBudget query_memory_{settings_.query_memory};
+  auth::Realm realm_;
   pool::Pool pool_;
   ingest::Intake intake_;
   report::Builder builder_;

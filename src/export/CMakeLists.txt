@@ -1,5 +1,4 @@
-find_package(Boost 1.81 REQUIRED)
+# The namespace is `exporter`, since `export` is a keyword of C++.
 find_package(CURL REQUIRED)
-find_package(ZLIB REQUIRED)
 
-pinbad_module(export USES catalog report LIBRARIES Boost::headers CURL::libcurl ZLIB::ZLIB)
+pinbad_module(export USES catalog http report LIBRARIES CURL::libcurl)

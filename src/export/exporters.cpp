@@ -4,60 +4,59 @@
 #include <condition_variable>
 #include <iterator>
 #include <optional>
-#include <thread>
-
-#include <fmt/core.h>
 
 #include "export/clickhouse/clickhouse_sender.h"
 #include "export/clickhouse/step_collector.h"
-#include "export/http_server.h"
 #include "export/prometheus/own_metrics.h"
 #include "export/prometheus/report_metrics.h"
+#include "pinbad/base/thread.h"
 
 namespace pinbad::exporter {
+namespace {
 
 constexpr auto kTick = std::chrono::milliseconds(500);
 
-class Exporters::Impl {
+class ConfiguredExporters final : public Exporters {
  public:
-  Impl(const Options& options, const Sources& sources, const Log& log, std::unique_ptr<HttpServer> http)
-      : sources_(sources), started_(sources.clock.wall()), http_(std::move(http)) {
-    if (http_) reports_.emplace(options.prometheus, sources, log);
+  ConfiguredExporters(const Options& options, const Inputs& inputs, const Log& log, std::unique_ptr<http::Server> http)
+      : inputs_(inputs), started_(inputs.clock.wall()), http_(std::move(http)) {
+    if (http_) reports_.emplace(options.prometheus, inputs, log);
     if (options.clickhouse.url.empty()) return;
-    sender_.emplace(options.clickhouse, sources.clock, log);
-    collector_.emplace(options.clickhouse, sources, log, [this](Batch batch) { sender_->submit(std::move(batch)); });
+    sender_.emplace(options.clickhouse, inputs.clock, log);
+    collector_.emplace(options.clickhouse, inputs, log,
+                       [this](EncodedRows batch) { sender_->submit(std::move(batch)); });
   }
 
-  void start() {
+  ~ConfiguredExporters() override { stop(); }
+
+  void start() override {
     if (!http_ && !sender_) return;
     tick();
     if (http_) {
-      http_->start(
-          {{"/metrics", [this] { return metrics(); }, /*slow=*/true}, {"/healthz", [this] { return health(); }}});
+      http_->start({{"/metrics", [this](const http::Request&) { return metrics(); }, /*slow=*/true},
+                    {"/healthz", [this](const http::Request&) { return health(); }}});
     }
     if (sender_) sender_->start();
-    ticker_ = std::jthread([this](const std::stop_token& stop) { keep_ticking(stop); });
+    ticker_ = start_thread("export", [this](const std::stop_token& stop) { keep_ticking(stop); });
   }
 
-  void stop() {
+  void stop() override {
     if (!ticker_.joinable()) return;
-    ticker_.request_stop();
-    ticker_.join();
+    ticker_ = {};
     if (http_) http_->stop();
     if (!sender_) return;
     collector_->collect_all();
     sender_->stop();
   }
 
-  [[nodiscard]] std::vector<std::string> http_endpoints() const {
+  [[nodiscard]] std::vector<std::string> http_endpoints() const override {
     return http_ ? http_->endpoints() : std::vector<std::string>();
   }
 
-  [[nodiscard]] std::vector<sql::NamedValue> status() const {
+  [[nodiscard]] std::vector<sql::NamedValue> status() const override {
     std::vector<sql::NamedValue> rows;
-    for (const catalog::Statistic& each : statistics()) {
-      rows.push_back({fmt::format("Pinba_{}{}{}", each.name, each.reason.empty() ? "" : "_", each.reason),
-                      static_cast<std::int64_t>(each.value)});
+    for (const Statistic& each : statistics()) {
+      rows.push_back({each.status_name(), static_cast<std::int64_t>(each.value)});
     }
     if (sender_) rows.push_back({"Pinba_clickhouse_last_error", sender_->last_error()});
     return rows;
@@ -76,56 +75,49 @@ class Exporters::Impl {
     if (collector_) collector_->collect_closed();
   }
 
-  [[nodiscard]] std::vector<catalog::Statistic> statistics() const {
-    std::vector<catalog::Statistic> all;
+  [[nodiscard]] std::vector<Statistic> statistics() const {
+    std::vector<Statistic> all;
     if (http_) all = http_->statistics();
     if (sender_) std::ranges::copy(sender_->statistics(), std::back_inserter(all));
     if (collector_) std::ranges::copy(collector_->statistics(), std::back_inserter(all));
     return all;
   }
 
-  [[nodiscard]] Page metrics() {
+  [[nodiscard]] http::Response metrics() {
     Exposition out;
     write_process(started_, out);
-    write_statistics(sources_.catalog.statistics(), out);
+    write_statistics(inputs_.catalog.statistics(), out);
     write_statistics(statistics(), out);
-    if (sources_.sql_status) write_sql_status(sources_.sql_status(), out);
+    if (inputs_.sql_status) write_sql_status(inputs_.sql_status(), out);
     reports_->write(out);
     return {.content_type = std::string(kExpositionType), .body = out.take()};
   }
 
-  [[nodiscard]] Page health() const {
-    const auto healthy = sources_.health();
-    return healthy ? Page{.body = "ok\n"} : Page{.status = 503, .body = healthy.error() + "\n"};
+  [[nodiscard]] http::Response health() const {
+    const auto healthy = inputs_.health();
+    return healthy ? http::Response{.body = "ok\n"} : http::Response{.status = 503, .body = healthy.error() + "\n"};
   }
 
-  const Sources sources_;
+  const Inputs inputs_;
   const WallTime started_;
-  std::unique_ptr<HttpServer> http_;
+  std::unique_ptr<http::Server> http_;
   std::optional<ReportMetrics> reports_;
   std::optional<ClickHouseSender> sender_;
   std::optional<StepCollector> collector_;  // The ticker's, while that runs.
   std::jthread ticker_;
 };
 
-std::expected<std::unique_ptr<Exporters>, std::string> Exporters::open(const Options& options, const Sources& sources,
+}  // namespace
+
+std::expected<std::unique_ptr<Exporters>, std::string> Exporters::open(const Options& options, const Inputs& inputs,
                                                                        const Log& log) {
-  if (auto checked = check(options); !checked) return std::unexpected(std::move(checked).error());
-  std::unique_ptr<HttpServer> http;
+  std::unique_ptr<http::Server> http;
   if (options.http.port != 0) {
-    auto listening = HttpServer::listen(options.http, sources.clock, log);
+    auto listening = http::Server::listen(options.http, {"HTTP", "http_address", "http_port"}, inputs.clock, log);
     if (!listening) return std::unexpected(std::move(listening).error());
     http = std::move(*listening);
   }
-  return std::unique_ptr<Exporters>(new Exporters(std::make_unique<Impl>(options, sources, log, std::move(http))));
+  return std::make_unique<ConfiguredExporters>(options, inputs, log, std::move(http));
 }
-
-Exporters::Exporters(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
-Exporters::~Exporters() { stop(); }
-
-void Exporters::start() { impl_->start(); }
-void Exporters::stop() { impl_->stop(); }
-std::vector<std::string> Exporters::http_endpoints() const { return impl_->http_endpoints(); }
-std::vector<sql::NamedValue> Exporters::status() const { return impl_->status(); }
 
 }  // namespace pinbad::exporter

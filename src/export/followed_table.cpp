@@ -10,7 +10,7 @@ report::HistogramSpec duration_histogram(report::Source source, report::Scale sc
   return {request_time, one, std::move(scale)};
 }
 
-FollowedTable::FollowedTable(std::string_view setting, std::string name, Derive derive, const Sources& sources, Log log)
+FollowedTable::FollowedTable(std::string_view setting, std::string name, Derive derive, const Inputs& sources, Log log)
     : setting_(setting),
       name_(std::move(name)),
       derive_(std::move(derive)),

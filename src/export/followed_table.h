@@ -20,7 +20,7 @@ class FollowedTable {
   using Derive = std::function<std::expected<report::ReportSpec, std::string>(report::ReportSpec)>;
 
   // `setting` is where the name came from, for the log.
-  FollowedTable(std::string_view setting, std::string name, Derive derive, const Sources& sources, Log log);
+  FollowedTable(std::string_view setting, std::string name, Derive derive, const Inputs& sources, Log log);
 
   // Looks the table up again. True if it has started a report in place of none or another.
   bool refresh();

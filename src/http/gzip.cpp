@@ -1,14 +1,18 @@
-#include "export/gzip.h"
+#include "pinbad/http/gzip.h"
 
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include <climits>
 #include <memory>
 #include <new>
 
-namespace pinbad::exporter {
+#include "pinbad/base/assert.h"
+
+namespace pinbad::http {
 
 std::string gzip(std::string_view bytes) {
+  PINBAD_ASSERT(bytes.size() <= UINT_MAX);
   constexpr int kGzipWindowBits = MAX_WBITS + 16;
   constexpr int kMemoryLevel = 8;
   z_stream stream{};
@@ -32,4 +36,4 @@ std::string gzip(std::string_view bytes) {
   return out;
 }
 
-}  // namespace pinbad::exporter
+}  // namespace pinbad::http

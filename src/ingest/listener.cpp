@@ -13,6 +13,7 @@
 
 #include "ingest/pinba/message.h"
 #include "ingest/socket.h"
+#include "pinbad/base/socket.h"
 #include "pinbad/ingest/intake.h"
 
 namespace pinbad::ingest {
@@ -90,7 +91,8 @@ class Listener::Receiver {
     if (received <= 0) return 0;
     const auto count = static_cast<std::size_t>(received);
     for (std::size_t i = 0; i < count; ++i) {
-      datagrams_[i] = {address_of(sources_[i]), {static_cast<const char*>(buffers_[i].iov_base), headers_[i].msg_len}};
+      datagrams_[i] = {SocketAddress{sources_[i]}.host(),
+                       {static_cast<const char*>(buffers_[i].iov_base), headers_[i].msg_len}};
       headers_[i].msg_hdr.msg_namelen = sizeof sources_[i];
     }
     intake_.accept(shard_, std::span(datagrams_).first(count), clock_.moment());

@@ -1,7 +1,5 @@
 #include "pinbad/ingest/rules.h"
 
-#include <arpa/inet.h>
-
 #include <algorithm>
 #include <charconv>
 #include <cstring>
@@ -15,33 +13,10 @@
 namespace pinbad::ingest {
 namespace {
 
-constexpr std::array<std::uint8_t, 12> kIpv4Prefix{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xFF, 0xFF};
 constexpr std::string_view kPrivateNetworks =
     "127.0.0.0/8,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,169.254.0.0/16,100.64.0.0/10,::1,fc00::/7,fe80::/10";
 
 }  // namespace
-
-std::optional<Address> Address::parse(std::string_view text) {
-  const std::string terminated(text);
-  Address address;
-  if (inet_pton(AF_INET6, terminated.c_str(), address.bytes.data()) == 1) return address;
-  if (in_addr ipv4{}; inet_pton(AF_INET, terminated.c_str(), &ipv4) == 1) return of_ipv4(&ipv4);
-  return std::nullopt;
-}
-
-Address Address::of_ipv4(const void* four_bytes) {
-  Address address;
-  std::memcpy(std::ranges::copy(kIpv4Prefix, address.bytes.data()).out, four_bytes, 4);
-  return address;
-}
-
-bool Address::is_ipv4() const { return std::equal(kIpv4Prefix.begin(), kIpv4Prefix.end(), bytes.begin()); }
-
-std::string Address::to_string() const {
-  std::array<char, INET6_ADDRSTRLEN> text{};
-  return is_ipv4() ? inet_ntop(AF_INET, &bytes[kIpv4Prefix.size()], text.data(), text.size())
-                   : inet_ntop(AF_INET6, bytes.data(), text.data(), text.size());
-}
 
 std::expected<AllowList, std::string> AllowList::parse(std::string_view text) {
   AllowList list;

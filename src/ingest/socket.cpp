@@ -85,11 +85,4 @@ std::uint32_t kernel_drops(const Descriptor& socket) {
   return info[SK_MEMINFO_DROPS];
 }
 
-Address address_of(const sockaddr_storage& source) {
-  if (source.ss_family == AF_INET) return Address::of_ipv4(&reinterpret_cast<const sockaddr_in&>(source).sin_addr);
-  Address address;
-  std::memcpy(address.bytes.data(), &reinterpret_cast<const sockaddr_in6&>(source).sin6_addr, address.bytes.size());
-  return address;
-}
-
 }  // namespace pinbad::ingest

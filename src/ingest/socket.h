@@ -26,7 +26,4 @@ struct SocketGroup {
 // How many datagrams the kernel has dropped for this socket, modulo 2^32.
 [[nodiscard]] std::uint32_t kernel_drops(const Descriptor& socket);
 
-// Requires AF_INET or AF_INET6.
-[[nodiscard]] Address address_of(const sockaddr_storage& source);
-
 }  // namespace pinbad::ingest

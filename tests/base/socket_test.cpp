@@ -4,6 +4,9 @@
 
 #include <catch2/catch.hpp>
 
+#include "pinbad/base/acceptor.h"
+#include "pinbad/base/listening_socket.h"
+
 namespace pinbad {
 
 constexpr ListenerRole kRole{"tests", "--address", "--port"};
@@ -27,8 +30,8 @@ TEST_CASE("an address is read and spelled as people write it") {
 TEST_CASE("listeners share one port, and an address that is named twice has one") {
   const auto listeners = listen_tcp("127.0.0.1, 127.0.0.2,127.0.0.1", 0, kRole).value();
   REQUIRE(listeners.size() == 2);
-  const std::uint16_t port = listeners[0].address.port();
-  CHECK(listeners[1].address.name() == "127.0.0.2:" + std::to_string(port));
+  const std::uint16_t port = listeners[0].port;
+  CHECK(listeners[1].name == "127.0.0.2:" + std::to_string(port));
   CHECK_THAT(listen_tcp("127.0.0.2", port, kRole).error(),
              Catch::StartsWith("cannot listen for tests on 127.0.0.2:") && Catch::EndsWith("choose another --port"));
 }

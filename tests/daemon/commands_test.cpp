@@ -30,7 +30,8 @@ TEST_CASE("an address other than loopback needs a password") {
     const MemoryFiles files;
     return prepare(load_config(arguments, {}, files).settings, {}, files);
   };
-  const std::string flag = "--bind-address=" + GENERATE(as<std::string>(), "*", "0.0.0.0", "::", "::1, 192.0.2.1");
+  const std::string flag =
+      "--bind-address=" + GENERATE(as<std::string>(), "*", "0.0.0.0", "::", "0", "[::]", "::1, 192.0.2.1");
   CHECK_THROWS_WITH(prepared({flag}), Contains("needs a password"));
   CHECK_NOTHROW(prepared({flag, "--root-password=x"}));
   CHECK_NOTHROW(prepared({"--bind-address=127.0.0.2,::1,localhost"}));

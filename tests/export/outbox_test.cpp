@@ -8,7 +8,7 @@ TEST_CASE("an outbox joins its oldest batches up to a size, and always gives one
   Outbox outbox(100);
   for (const char* bytes : {"aaa", "bb", "cccccccc", "d"}) CHECK(outbox.push({bytes, 2}) == 0);
 
-  const Batch first = outbox.take(5);
+  const EncodedRows first = outbox.take(5);
   CHECK(first.bytes == "aaabb");
   CHECK(first.rows == 4);
   CHECK(outbox.take(5).bytes == "cccccccc");
@@ -23,7 +23,7 @@ TEST_CASE("a full outbox drops its oldest rows and says how many") {
   CHECK(outbox.push({"bbb", 10}) == 0);
   CHECK(outbox.push({"c", 100}) == 1);
 
-  const Batch failed = outbox.take(3);
+  const EncodedRows failed = outbox.take(3);
   SECTION("a batch that is put back goes first") {
     CHECK(outbox.put_back(failed) == 0);
     CHECK(outbox.take(6).bytes == "bbbc");

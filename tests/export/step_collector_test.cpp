@@ -29,9 +29,10 @@ struct Rig : report::Fixture {
   ingest::Intake intake{pool, {}, Log()};
   std::unique_ptr<catalog::Catalog> catalog = catalog::Catalog::open({}, {clock, intake, pool, builder}).value();
   std::uint64_t rows = 0;
-  StepCollector collector{{.timelines = {"timeline"}}, {clock, *catalog, builder}, Log(), [this](const Batch& batch) {
-                            rows += batch.rows;
-                          }};
+  StepCollector collector{
+      {.timelines = {"timeline"}}, {clock, *catalog, builder}, Log(), [this](const EncodedRows& batch) {
+        rows += batch.rows;
+      }};
 };
 
 }  // namespace

@@ -46,7 +46,9 @@ void converse(Site& site, ByteReader input) {
 }  // namespace pinbad::mysql::test
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  using namespace pinbad::auth;
   using namespace pinbad::mysql;
+  namespace test = pinbad::mysql::test;
   // Building a site costs more than most inputs do, so all share one. It stays as it was, since root is read-only
   // here and failed logins are forgotten.
   static const test::HurriedClock clock;
@@ -54,7 +56,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
                          TlsMode::offered,
                          {.query_memory = 1 << 22, .engine = {.query_time_max = std::chrono::seconds(20)}}, &clock);
   static const Security security = *load_security({.accounts = {{.name = "root"}, {.name = "a", .password = "b"}}}, {});
-  site.shared.set_security(security);
+  site.realm.set_security(security);
   site.clock.advance(LoginThrottle::kMemory);
 
   test::converse(site, ByteReader({reinterpret_cast<const char*>(data), size}));

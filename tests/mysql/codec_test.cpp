@@ -77,7 +77,7 @@ TEST_CASE("packets are split into frames and joined again, however the bytes arr
 }
 
 TEST_CASE("the reader refuses a packet only at its end, and holds none of it") {
-  constexpr std::size_t kFree = MemoryLease::kFreeBytes;
+  constexpr std::size_t kFree = kLeaseFreeBytes;
   const auto [name, size, bytes_max, budget_bytes, want] =
       GENERATE_COPY(table<const char*, std::size_t, std::size_t, std::size_t, Status>({
           {"at the limit", 3 * kFree, 3 * kFree, 2 * kFree, Status::complete},
@@ -102,11 +102,11 @@ TEST_CASE("the reader refuses a packet only at its end, and holds none of it") {
 TEST_CASE("large leases leave a quarter of the budget to small ones") {
   constexpr std::size_t kMebibyte = 1 << 20;
   MemoryBudget budget(8 * kMebibyte);
-  MemoryLease large(budget);
-  MemoryLease small(budget);
-  CHECK(large.grow(6 * kMebibyte + MemoryLease::kFreeBytes));
-  CHECK_FALSE(large.grow(1));
-  CHECK(small.grow(kMebibyte));
+  MemoryLease large(budget, kLeaseFreeBytes);
+  MemoryLease small(budget, kLeaseFreeBytes);
+  CHECK(try_grow_fairly(large, 6 * kMebibyte + kLeaseFreeBytes));
+  CHECK_FALSE(try_grow_fairly(large, 1));
+  CHECK(try_grow_fairly(small, kMebibyte));
 }
 
 TEST_CASE("text is converted for the client, with a question mark for what its character set lacks") {

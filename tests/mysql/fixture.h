@@ -11,12 +11,16 @@
 #include <utility>
 #include <vector>
 
-#include "mysql/digest.h"
+#include "auth/scramble.h"
 #include "mysql/protocol/bytes.h"
 #include "mysql/protocol/connection.h"
+#include "pinbad/auth/digest.h"
 #include "sql/test_catalog.h"
 
 namespace pinbad::mysql::test {
+
+using namespace auth;
+using auth::test::scramble;
 
 class RecordingTransport final : public Transport {
  public:
@@ -72,15 +76,6 @@ inline std::vector<std::string> unframe(std::string_view bytes) {
   return payloads;
 }
 
-inline std::string scramble(AuthMethod method, std::string_view password, std::string_view nonce) {
-  if (password.empty()) return {};
-  const bool native = method == AuthMethod::native_password;
-  std::string out = native ? sha1({password}) : sha256({password});
-  const std::string mask = native ? sha1({nonce, sha1({out})}) : sha256({sha256({out}), nonce});
-  for (std::size_t i = 0; i < out.size(); ++i) out[i] = static_cast<char>(out[i] ^ mask[i]);
-  return out;
-}
-
 struct Handshake {
   std::uint32_t capabilities = capability::kOffered;
   std::uint8_t collation = 45;
@@ -103,8 +98,8 @@ struct Site {
                 const Clock* engine_clock = nullptr)
       : query_memory(options.query_memory),
         engine(catalog, engine_clock != nullptr ? *engine_clock : clock, query_memory, std::move(options.engine)),
-        shared(limits, *load_security({.accounts = {{.name = "reader", .password = "secret"}}}, {.mode = tls}), clock,
-               Log()) {
+        realm(*load_security({.accounts = {{.name = "reader", .password = "secret"}}}, {.mode = tls})),
+        shared(limits, realm, clock, Log()) {
     catalog.add("pages (id int NOT NULL, name varchar(64)) ENGINE=PINBA", 2, [](std::int64_t row, std::size_t column) {
       if (column == 0) return sql::Value::of_integer(row + 1);
       return row == 0 ? sql::Value::of_text("/café€😀") : sql::Value();
@@ -113,8 +108,9 @@ struct Site {
 
   ManualClock clock;
   sql::testing::TestCatalog catalog;
-  pinbad::MemoryBudget query_memory;
+  MemoryBudget query_memory;
   sql::Engine engine;
+  Realm realm;
   SharedState shared;
   std::uint32_t last_id = 0;
 };

@@ -21,9 +21,7 @@ class Machine {
   Machine() { std::filesystem::create_directory(directory); }
   ~Machine() { std::filesystem::remove_all(directory); }
 
-  [[nodiscard]] auto listen(const ServerOptions& options) const {
-    return Server::listen(options, *load_security({}, {}), clock, Log());
-  }
+  [[nodiscard]] auto listen(const ServerOptions& options) const { return Server::listen(options, realm, clock, Log()); }
 
   [[nodiscard]] std::string refusal(const ServerOptions& options) const {
     const auto server = listen(options);
@@ -33,6 +31,7 @@ class Machine {
   const std::filesystem::path directory = std::filesystem::temp_directory_path() / to_hex(random_text(8));
   const std::string socket_path = directory / "pinbad.sock";
   SystemClock clock;
+  mutable Realm realm{*load_security({}, {})};
 };
 
 }  // namespace

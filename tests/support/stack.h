@@ -83,7 +83,7 @@ class Stack {
     return std::move(*opened);
   }
 
-  const ingest::Address source_ = *ingest::Address::parse("127.0.0.1");
+  const Address source_ = *Address::parse("127.0.0.1");
 };
 
 }  // namespace pinbad::test

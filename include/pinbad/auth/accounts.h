@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace pinbad::mysql {
+namespace pinbad::auth {
 
 // The text that may stand for `password` in a config file. It serves both authentication methods, and holds only
 // letters, digits and colons.
@@ -62,8 +62,10 @@ class Accounts {
   // Takes the same time for a wrong password as for an unknown user.
   [[nodiscard]] std::optional<Account> authenticate(std::string_view user, const Proof& proof, Origin origin) const;
 
-  // Whether anyone could log in from another machine.
-  [[nodiscard]] bool any_has_password() const;
+  // Refuses to serve on `addresses`, which have commas between, if other machines can reach one of them and no account
+  // has a password. The error names `setting`. An address that does not resolve is left for listen_tcp() to report.
+  [[nodiscard]] std::expected<void, std::string> check_exposure(std::string_view setting,
+                                                                std::string_view addresses) const;
 
   // The accounts that can log in from this machine with no password, for the start-up log.
   [[nodiscard]] std::vector<std::string> passwordless_names() const;
@@ -75,4 +77,4 @@ class Accounts {
   bool passwordless_login_ = false;
 };
 
-}  // namespace pinbad::mysql
+}  // namespace pinbad::auth

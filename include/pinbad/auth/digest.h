@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace pinbad::mysql {
+namespace pinbad::auth {
 
 inline constexpr std::size_t kSha1Bytes = 20;
 inline constexpr std::size_t kSha256Bytes = 32;
@@ -21,4 +21,4 @@ inline constexpr std::size_t kSha256Bytes = 32;
 // Unpredictable printable ASCII.
 [[nodiscard]] std::string random_text(std::size_t length);
 
-}  // namespace pinbad::mysql
+}  // namespace pinbad::auth

@@ -8,7 +8,7 @@
 
 #include "pinbad/base/clock.h"
 
-namespace pinbad::mysql {
+namespace pinbad::auth {
 
 // Slows the guessing of passwords. After a few failures of one user from one address, every answer to that pair waits,
 // a success too: otherwise a guesser would learn enough from a short silence. Thread-safe.
@@ -37,4 +37,4 @@ class LoginThrottle {
   std::size_t waiting_ = 0;
 };
 
-}  // namespace pinbad::mysql
+}  // namespace pinbad::auth

@@ -6,7 +6,7 @@
 
 struct ssl_ctx_st;
 
-namespace pinbad::mysql {
+namespace pinbad::auth {
 
 // A certificate and its key, ready to serve. Immutable.
 class TlsContext {
@@ -30,4 +30,4 @@ class TlsContext {
   std::string fingerprint_;
 };
 
-}  // namespace pinbad::mysql
+}  // namespace pinbad::auth

@@ -9,6 +9,7 @@
 
 #include "pinbad/base/clock.h"
 #include "pinbad/base/log.h"
+#include "pinbad/base/statistic.h"
 #include "pinbad/report/builder.h"
 #include "pinbad/sql/catalog.h"
 #include "pinbad/sql/session.h"
@@ -50,15 +51,6 @@ struct NamedReport {
   report::ReportSpec spec;
   report::ReportRef report;
   std::vector<std::string> key_names;  // One for each of spec.keys.
-};
-
-// A counter or a gauge of the daemon's own.
-struct Statistic {
-  std::string name;    // Such as "datagrams_dropped".
-  std::string reason;  // For counters that are split by cause; else empty.
-  std::string_view help;
-  bool is_counter = false;
-  std::uint64_t value = 0;
 };
 
 // Presents the pool and the reports as SQL tables, and keeps the users' definitions. Thread-safe.

@@ -17,7 +17,7 @@ namespace pinbad::exporter {
 
 // What is exported. All of it must outlive the Exporters. The functions are called from any thread, and only between
 // start() and the end of stop().
-struct Sources {
+struct Inputs {
   const Clock& clock;
   const catalog::Catalog& catalog;
   report::Builder& builder;
@@ -29,30 +29,24 @@ struct Sources {
 // Thread-safe, except that start() and stop() belong to the owner's thread.
 class Exporters {
  public:
-  // Checks the options and binds the HTTP port. The error names the setting and the cause.
+  // Binds the HTTP port. Requires options that have passed check(). The error names the setting and the cause.
   [[nodiscard]] static std::expected<std::unique_ptr<Exporters>, std::string> open(const Options& options,
-                                                                                   const Sources& sources,
+                                                                                   const Inputs& inputs,
                                                                                    const Log& log);
-  ~Exporters();  // Stops.
+  virtual ~Exporters() = default;  // Stops.
 
   // Threads inherit the caller's signal mask.
-  void start();
+  virtual void start() = 0;
 
   // Call it after ingest has stopped and published its last requests: it sends ClickHouse all that is left, the step
   // still filling included, for at most flush_timeout.
-  void stop();
+  virtual void stop() = 0;
 
   // For the start-up log: such as "127.0.0.1:9102". Empty if the HTTP port is off.
-  [[nodiscard]] std::vector<std::string> http_endpoints() const;
+  [[nodiscard]] virtual std::vector<std::string> http_endpoints() const = 0;
 
   // For SHOW STATUS: Pinba_http_* and Pinba_clickhouse_*, of whichever is on.
-  [[nodiscard]] std::vector<sql::NamedValue> status() const;
-
- private:
-  class Impl;
-  explicit Exporters(std::unique_ptr<Impl> impl);
-
-  std::unique_ptr<Impl> impl_;
+  [[nodiscard]] virtual std::vector<sql::NamedValue> status() const = 0;
 };
 
 }  // namespace pinbad::exporter

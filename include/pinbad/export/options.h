@@ -8,19 +8,10 @@
 #include <vector>
 
 #include "pinbad/base/clock.h"
+#include "pinbad/http/server.h"
 
 // Each option's comment starts with the name of its setting, if it has one.
 namespace pinbad::exporter {
-
-struct HttpOptions {
-  std::uint16_t port = 0;             // http_port. 0 is off.
-  std::string address = "127.0.0.1";  // http_address, else bind_address: names or addresses with commas, or "*".
-  Duration timeout = std::chrono::seconds(10);  // http_timeout: to send a request, and again to read the response.
-
-  // Past either, the oldest connections are closed.
-  std::size_t connections_max = 32;
-  std::size_t response_memory = std::size_t{16} << 20U;
-};
 
 struct PrometheusOptions {
   // prometheus_reports: "table", or "name=table" for metrics called pinba_name_*.
@@ -49,7 +40,7 @@ struct ClickHouseOptions {
 };
 
 struct Options {
-  HttpOptions http;
+  http::ServerOptions http;  // http_port, of which 0 is off; http_address, else bind_address; http_timeout.
   PrometheusOptions prometheus;
   ClickHouseOptions clickhouse;
 };

@@ -1,31 +1,18 @@
 #pragma once
 
-#include <array>
-#include <cstdint>
 #include <expected>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "pinbad/base/address.h"
 
 namespace re2 {
 class RE2;
 }
 
 namespace pinbad::ingest {
-
-// An IPv6 address, or an IPv4 one in its mapped form.
-struct Address {
-  std::array<std::uint8_t, 16> bytes{};
-
-  [[nodiscard]] static std::optional<Address> parse(std::string_view text);
-  [[nodiscard]] static Address of_ipv4(const void* four_bytes);
-  [[nodiscard]] bool is_ipv4() const;
-  [[nodiscard]] std::string to_string() const;
-
-  friend auto operator<=>(const Address&, const Address&) = default;
-};
 
 // The sources that may send.
 class AllowList {

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <system_error>
@@ -11,6 +10,7 @@
 #include <fmt/core.h>
 
 #include "catalog/compile/comment.h"
+#include "pinbad/base/file.h"
 
 namespace pinbad::catalog {
 namespace {
@@ -80,17 +80,11 @@ std::expected<DefinitionsFile, std::string> DefinitionsFile::open(const std::fil
 std::string DefinitionsFile::path() const { return directory_path_ / kFileName; }
 
 std::expected<std::string, std::string> DefinitionsFile::load() const {
-  const Descriptor file(openat(directory_.get(), kFileName, O_RDONLY | O_CLOEXEC));
-  if (!file && errno == ENOENT) return "";
-  if (!file) return system_failure("read", path());
-  std::string text;
-  std::array<char, 16384> buffer{};
-  for (ssize_t count = 0; (count = read(file.get(), buffer.data(), buffer.size())) != 0;) {
-    if (count < 0 && errno != EINTR) return system_failure("read", path());
-    if (count > 0) text.append(buffer.data(), static_cast<std::size_t>(count));
-  }
-  if (const auto checked = check_definitions(text); !checked) return std::unexpected(path() + " " + checked.error());
-  return text;
+  const auto text = read_file(path(), /*bytes_max=*/SIZE_MAX);
+  if (!text && text.error() == std::errc::no_such_file_or_directory) return "";
+  if (!text) return system_failure("read", path(), text.error().value());
+  if (const auto checked = check_definitions(*text); !checked) return std::unexpected(path() + " " + checked.error());
+  return *text;
 }
 
 std::expected<void, std::string> DefinitionsFile::save(std::string_view statements) const {

@@ -1,8 +1,5 @@
 #include "pinbad/daemon/commands.h"
 
-#include <termios.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdio>
@@ -14,6 +11,7 @@
 #include <fmt/core.h>
 
 #include "daemon/cli/demo.h"
+#include "daemon/cli/password_prompt.h"
 #include "daemon/cli/probe.h"
 #include "daemon/config/config.h"
 #include "daemon/config/help.h"
@@ -28,31 +26,11 @@ namespace {
 
 using Arguments = std::span<const std::string>;
 
-std::string read_line() {
-  std::string line;
-  for (int c = 0; (c = std::getchar()) != EOF && c != '\n';) line += static_cast<char>(c);
-  if (line.ends_with('\r')) line.pop_back();
-  return line;
-}
-
-// On a terminal it prompts, and hides what is typed.
-std::string ask_password() {
-  termios visible{};
-  if (tcgetattr(STDIN_FILENO, &visible) != 0) return read_line();
-  termios hidden = visible;
-  hidden.c_lflag = (hidden.c_lflag & ~static_cast<tcflag_t>(ECHO)) | ECHONL;
-  tcsetattr(STDIN_FILENO, TCSANOW, &hidden);
-  fmt::print(stderr, "Password: ");
-  std::string password = read_line();
-  tcsetattr(STDIN_FILENO, TCSANOW, &visible);
-  return password;
-}
-
 void hash_password(Arguments arguments, const Environment& /*environment*/) {
   if (!arguments.empty()) throw Failure("hash-password takes no arguments; it reads standard input");
   const std::string password = ask_password();
   if (password.empty()) throw Failure("the password is empty");
-  fmt::print("{}\n", mysql::hash_password(password));
+  fmt::print("{}\n", auth::hash_password(password));
 }
 
 void demo(Arguments arguments, const Environment& /*environment*/) { run_demo(parse_demo_options(arguments)); }

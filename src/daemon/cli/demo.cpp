@@ -16,7 +16,7 @@
 
 #include "daemon/cli/client_socket.h"
 #include "daemon/cli/demo_traffic.h"
-#include "daemon/config/field.h"
+#include "daemon/config/converter.h"
 #include "daemon/config/options.h"
 #include "daemon/failure.h"
 #include "pinbad/base/log.h"
@@ -26,7 +26,7 @@ namespace {
 
 constexpr std::string_view kUsage = "usage: pinbad demo --to HOST:PORT [--rate N] [--seconds N]";
 
-Field target_field(DemoOptions& options) {
+Converter target_converter(DemoOptions& options) {
   const auto set = [&options](std::string_view text) {
     const std::string target(text);
     std::string port_text;
@@ -43,14 +43,14 @@ Field target_field(DemoOptions& options) {
 
 DemoOptions parse_demo_options(std::span<const std::string> arguments) {
   DemoOptions options;
-  const std::map<std::string, Field> fields{{"to", target_field(options)},
-                                            {"rate", number(options.rate, {1, 1'000'000})},
-                                            {"seconds", seconds(options.length)}};
+  const std::map<std::string, Converter> converters{{"to", target_converter(options)},
+                                                    {"rate", number(options.rate, {1, 1'000'000})},
+                                                    {"seconds", seconds(options.length)}};
   for (const Option& option : options_of_arguments(arguments, [](std::string_view) { return true; })) {
-    const auto field = fields.find(option.name);
-    if (field == fields.end() || !option.value) throw Failure(fmt::format("{}: {}", option.origin, kUsage));
+    const auto converter = converters.find(option.name);
+    if (converter == converters.end() || !option.value) throw Failure(fmt::format("{}: {}", option.origin, kUsage));
     try {
-      field->second.set(*option.value);
+      converter->second.set(*option.value);
     } catch (const Failure& failure) {
       throw Failure(fmt::format("{}: {}", option.origin, failure.what()));
     }
@@ -74,7 +74,7 @@ void run_demo(const DemoOptions& options) {
       options.length > Duration::zero() ? requests_in(options.length) : std::numeric_limits<long long>::max();
   const SystemClock clock;
   DemoTraffic traffic{std::random_device()()};
-  LogThrottle complaints;
+  LogThrottle throttle;
   Instant start = clock.now();
   for (long long sent = 0; sent < total; ++sent) {
     const Duration due(std::llround(static_cast<double>(sent) * 1e6 / static_cast<double>(options.rate)));
@@ -83,7 +83,7 @@ void run_demo(const DemoOptions& options) {
     if (early < -std::chrono::seconds(1)) start -= early;  // A pause is not made up for with a flood.
 
     const std::error_code error = socket.send(traffic.next(due));
-    if (!error || !complaints.admit(clock.now())) continue;
+    if (!error || !throttle.admit(clock.now())) continue;
     const std::string cause = error == std::errc::connection_refused ? "nothing listens there" : error.message();
     fmt::print(stderr, "pinbad: cannot reach UDP {}: {}; still sending\n", socket.peer(), cause);
   }

@@ -4,6 +4,7 @@
 
 #include "daemon/cli/client_socket.h"
 #include "daemon/failure.h"
+#include "pinbad/base/address.h"
 #include "pinbad/base/text.h"
 
 namespace pinbad::daemon {
@@ -13,7 +14,7 @@ namespace {
 std::string host_of(std::string_view addresses) {
   const std::string_view first = trim(addresses.substr(0, addresses.find(',')));
   if (first == "*" || first == "0.0.0.0") return "127.0.0.1";
-  return first == "::" || first == "[::]" ? "::1" : std::string(first);
+  return without_brackets(first) == "::" ? "::1" : std::string(first);
 }
 
 void expect_greeting(const ClientSocket& socket) {
@@ -41,7 +42,7 @@ void probe(const Settings& settings) {
   } else {
     expect_greeting(ClientSocket(host_of(server.bind_address), server.port, SOCK_STREAM));
   }
-  const exporter::HttpOptions& http = settings.exports.http;
+  const http::ServerOptions& http = settings.exports.http;
   if (http.port != 0) expect_healthy(ClientSocket(host_of(http.address), http.port, SOCK_STREAM));
 }
 

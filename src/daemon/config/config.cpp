@@ -26,7 +26,7 @@ class Loader {
   // An unknown name is taken to have a value, so that the error is about the name.
   [[nodiscard]] bool takes_value(std::string_view name) const {
     const Setting* setting = find(name);
-    if (setting != nullptr) return !setting->field.syntax.empty();
+    if (setting != nullptr) return !setting->converter.syntax.empty();
     return name != kNoDefaults && !as_switch(name);
   }
 
@@ -57,7 +57,7 @@ class Loader {
   [[nodiscard]] std::optional<Switch> as_switch(std::string_view name) const {
     for (const std::string_view prefix : {"skip_", "disable_", "enable_"}) {
       const Setting* setting = name.starts_with(prefix) ? find(name.substr(prefix.size())) : nullptr;
-      if (setting != nullptr && setting->field.syntax.empty())
+      if (setting != nullptr && setting->converter.syntax.empty())
         return Switch{setting, prefix == "enable_" ? "ON" : "OFF"};
     }
     return std::nullopt;
@@ -66,9 +66,9 @@ class Loader {
   void assign(const Setting& setting, const std::optional<std::string>& value, const Option& option) {
     const std::string place =
         option.origin.contains(':') ? fmt::format("{}: {}", option.origin, setting.name) : option.origin;
-    if (!value && !setting.field.syntax.empty() && !setting.unused) throw Failure(place + " needs a value");
+    if (!value && !setting.converter.syntax.empty() && !setting.unused) throw Failure(place + " needs a value");
     try {
-      const std::string warning = setting.field.set(value.value_or("ON"));
+      const std::string warning = setting.converter.set(value.value_or("ON"));
       if (!warning.empty()) warnings_.push_back(fmt::format("{}: {}", place, warning));
     } catch (const Failure& failure) {
       throw Failure(fmt::format("{}: {}", place, failure.what()));
@@ -133,7 +133,7 @@ void derive_defaults(Settings& s, const Loader& loader) {
     tables.timeline_coarse_history = std::max(tables.timeline_coarse_history, tables.timeline_history);
   }
   if (s.exports.http.address.empty()) {
-    s.exports.http.address = s.server.bind_address.empty() ? exporter::HttpOptions().address : s.server.bind_address;
+    s.exports.http.address = s.server.bind_address.empty() ? http::ServerOptions().address : s.server.bind_address;
   }
 }
 
@@ -159,8 +159,8 @@ void distribute(Settings& s) {
   s.builder.window = s.catalog.window;
   s.catalog.datadir = s.datadir;
   if (s.skip_networking) s.server.bind_address.clear();
-  if (!s.ssl) s.tls.mode = mysql::TlsMode::off;
-  if (s.require_secure_transport) s.tls.mode = mysql::TlsMode::required;
+  if (!s.ssl) s.tls.mode = auth::TlsMode::off;
+  if (s.require_secure_transport) s.tls.mode = auth::TlsMode::required;
 }
 
 }  // namespace
@@ -186,7 +186,7 @@ Config load_config(std::span<const std::string> arguments, const Environment& en
 std::vector<sql::NamedValue> variables_of(Settings settings) {
   std::vector<sql::NamedValue> variables;
   for (const Setting& setting : table_of(settings)) {
-    if (!setting.secret) variables.push_back({std::string(setting.name), setting.field.get()});
+    if (!setting.secret) variables.push_back({std::string(setting.name), setting.converter.get()});
   }
   return variables;
 }
@@ -197,14 +197,14 @@ std::vector<std::string> adopt_reloadable(Settings& current, Settings loaded) {
   std::vector<std::string> needing_restart;
   for (std::size_t i = 0; i < old_table.size(); ++i) {
     const Setting& setting = old_table[i];
-    const FieldValue value = new_table[i].field.get();
-    if (setting.unused || value == setting.field.get()) continue;
+    const SettingValue value = new_table[i].converter.get();
+    if (setting.unused || value == setting.converter.get()) continue;
     if (!setting.reloads) {
       needing_restart.emplace_back(setting.name);
       continue;
     }
-    if (setting.field.repeats) setting.field.set("");
-    setting.field.set(to_text(value));
+    if (setting.converter.repeats) setting.converter.set("");
+    setting.converter.set(to_text(value));
   }
   return needing_restart;
 }

@@ -1,4 +1,4 @@
-#include "daemon/config/field.h"
+#include "daemon/config/converter.h"
 
 #include <algorithm>
 #include <array>
@@ -8,6 +8,7 @@
 #include <span>
 
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 #include "daemon/failure.h"
 #include "pinbad/base/text.h"
@@ -16,7 +17,10 @@ namespace pinbad::daemon {
 namespace {
 
 template <typename T>
-using Names = std::span<const std::pair<std::string_view, T>>;
+using Named = std::pair<std::string_view, T>;
+
+template <typename T>
+using Names = std::span<const Named<T>>;
 
 template <typename T>
 std::optional<T> look_up(Names<T> names, std::string_view name) {
@@ -38,20 +42,11 @@ std::optional<double> quantity(std::string_view text, Names<double> units) {
 }
 
 std::optional<double> whole_number(std::string_view text) {
-  static constexpr auto kUnits = std::to_array<std::pair<std::string_view, double>>({{"", 1},
-                                                                                     {"K", 0x1p10},
-                                                                                     {"KB", 0x1p10},
-                                                                                     {"KiB", 0x1p10},
-                                                                                     {"M", 0x1p20},
-                                                                                     {"MB", 0x1p20},
-                                                                                     {"MiB", 0x1p20},
-                                                                                     {"G", 0x1p30},
-                                                                                     {"GB", 0x1p30},
-                                                                                     {"GiB", 0x1p30},
-                                                                                     {"T", 0x1p40},
-                                                                                     {"TB", 0x1p40},
-                                                                                     {"TiB", 0x1p40}});
-  const std::optional<double> number = quantity(text, kUnits);
+  static constexpr auto kUnits =
+      std::to_array<Named<double>>({{"", 1}, {"K", 0x1p10}, {"M", 0x1p20}, {"G", 0x1p30}, {"T", 0x1p40}});
+  std::string shortened(text);
+  RE2::Replace(&shortened, R"((?i)([KMGT])i?B\s*$)", R"(\1)");  // KB and KiB are K.
+  const std::optional<double> number = quantity(shortened, kUnits);
   // "1.5G" is meant as written, but "10.000" may be ten thousand.
   const bool bare_fraction = text.contains('.') && text.find_first_of("kKmMgGtT") == std::string_view::npos;
   return number && !bare_fraction ? std::optional(std::floor(*number)) : std::nullopt;
@@ -75,16 +70,18 @@ std::string fit(double& value, std::string_view text, Range range, std::string_v
 
 constexpr Range kPorts{0, 65535};
 
-constexpr auto kLevels = std::to_array<std::pair<std::string_view, LogLevel>>({{"debug", LogLevel::debug},
-                                                                               {"info", LogLevel::info},
-                                                                               {"warning", LogLevel::warning},
-                                                                               {"error", LogLevel::error},
-                                                                               // pinba2's other names.
-                                                                               {"notice", LogLevel::info},
-                                                                               {"warn", LogLevel::warning},
-                                                                               {"crit", LogLevel::error},
-                                                                               {"alert", LogLevel::error},
-                                                                               {"off", LogLevel::error}});
+constexpr auto kLevels = std::to_array<Named<LogLevel>>({
+    {"debug", LogLevel::debug},
+    {"info", LogLevel::info},
+    {"warning", LogLevel::warning},
+    {"error", LogLevel::error},
+    // pinba2's other names.
+    {"notice", LogLevel::info},
+    {"warn", LogLevel::warning},
+    {"crit", LogLevel::error},
+    {"alert", LogLevel::error},
+    {"off", LogLevel::error},
+});
 
 LogLevel level_of_mask(std::uint64_t mask) {
   if (mask >= 8) return LogLevel::debug;
@@ -104,12 +101,12 @@ std::string size_text(std::int64_t bytes) {
   return std::to_string(bytes) + unit;
 }
 
-std::string to_text(const FieldValue& value) {
+std::string to_text(const SettingValue& value) {
   return std::visit([](const auto& held) { return fmt::to_string(held); }, value);
 }
 
-Field number_field(std::string_view syntax, Range range, std::function<void(std::int64_t)> store,
-                   std::function<FieldValue()> load) {
+Converter number_converter(std::string_view syntax, Range range, std::function<void(std::int64_t)> store,
+                           std::function<SettingValue()> load) {
   const auto set = [syntax, range, store = std::move(store)](std::string_view text) {
     std::optional<double> value = whole_number(text);
     if (!value) {
@@ -122,28 +119,35 @@ Field number_field(std::string_view syntax, Range range, std::function<void(std:
   return {syntax, syntax == "PORT" ? "" : range_text(range, syntax), set, std::move(load)};
 }
 
-Field bytes(std::size_t& target, std::int64_t min, std::int64_t max) { return number(target, {min, max}, "SIZE"); }
+Converter bytes(std::size_t& target, std::int64_t min, std::int64_t max) { return number(target, {min, max}, "SIZE"); }
 
-Field port(std::uint16_t& target) { return number(target, kPorts, "PORT"); }
+Converter port(std::uint16_t& target) { return number(target, kPorts, "PORT"); }
 
-Field port_or_off(std::uint16_t& target) {
-  Field field = port(target);
-  field.set = [set_number = field.set](std::string_view text) {
+Converter port_or_off(std::uint16_t& target) {
+  Converter converter = port(target);
+  converter.set = [set_number = converter.set](std::string_view text) {
     return set_number(text.empty() || equals_ignoring_case(text, "off") ? "0" : text);
   };
-  return field;
+  return converter;
 }
 
-Field microseconds(Duration& target, Range range) {
-  return number_field(
+Converter microseconds(Duration& target, Range range) {
+  return number_converter(
       "MICROSECONDS", range, [&target](std::int64_t value) { target = Duration(value); },
       [&target] { return std::int64_t{target.count()}; });
 }
 
-Field seconds(Duration& target, Range range) {
+Converter seconds(Duration& target, Range range) {
   const auto set = [&target, range](std::string_view text) {
-    static constexpr auto kUnits = std::to_array<std::pair<std::string_view, double>>(
-        {{"", 1}, {"ms", 0.001}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}});
+    static constexpr auto kUnits = std::to_array<Named<double>>({
+        {"", 1},
+        {"ms", 0.001},
+        {"s", 1},
+        {"m", 60},
+        {"min", 60},
+        {"h", 3600},
+        {"d", 86400},
+    });
     std::optional<double> value = quantity(text, kUnits);
     if (!value) throw Failure(fmt::format("'{}' is not a number of seconds, or a time such as 15m", text));
     if (range.min == 0 && *value < 0.001) throw Failure(fmt::format("{} is less than 1ms", text));
@@ -152,7 +156,7 @@ Field seconds(Duration& target, Range range) {
     target = Duration(std::llround(*value * 1e6));
     return warning;
   };
-  const auto get = [&target]() -> FieldValue {
+  const auto get = [&target]() -> SettingValue {
     const auto whole = std::chrono::duration_cast<std::chrono::seconds>(target);
     if (whole == target) return std::int64_t{whole.count()};
     return fmt::to_string(to_seconds(target));
@@ -160,25 +164,20 @@ Field seconds(Duration& target, Range range) {
   return {"SECONDS", range.min == 0 ? "" : range_text(range, "SECONDS"), set, get};
 }
 
-Field on_off(bool& target) {
+Converter on_off(bool& target) {
   const auto set = [&target](std::string_view text) {
-    static constexpr auto kWords = std::to_array<std::pair<std::string_view, bool>>({{"on", true},
-                                                                                     {"1", true},
-                                                                                     {"true", true},
-                                                                                     {"yes", true},
-                                                                                     {"off", false},
-                                                                                     {"0", false},
-                                                                                     {"false", false},
-                                                                                     {"no", false}});
-    const std::optional<bool> value = look_up<bool>(kWords, trim(text));
-    if (!value) throw Failure(fmt::format("'{}' is neither ON nor OFF", text));
-    target = *value;
+    const std::string word = to_lower(trim(text));
+    const bool on = word == "on" || word == "1" || word == "true" || word == "yes";
+    if (!on && word != "off" && word != "0" && word != "false" && word != "no") {
+      throw Failure(fmt::format("'{}' is neither ON nor OFF", text));
+    }
+    target = on;
     return std::string();
   };
-  return {"", "", set, [&target] { return FieldValue(target ? "ON" : "OFF"); }};
+  return {"", "", set, [&target] { return SettingValue(target ? "ON" : "OFF"); }};
 }
 
-Field log_level(LogLevel& target) {
+Converter log_level(LogLevel& target) {
   const auto set = [&target](std::string_view text) -> std::string {
     if (const auto level = look_up<LogLevel>(kLevels, trim(text))) {
       target = *level;
@@ -193,7 +192,7 @@ Field log_level(LogLevel& target) {
   return {"LEVEL", "", set, [&target] { return std::string(kLevels.at(static_cast<std::size_t>(target)).first); }};
 }
 
-Field text(std::string& target, std::string_view syntax, Check check) {
+Converter text(std::string& target, std::string_view syntax, Check check) {
   const auto set = [&target, check = std::move(check)](std::string_view value) {
     if (check) check(value);
     target = value;
@@ -202,7 +201,7 @@ Field text(std::string& target, std::string_view syntax, Check check) {
   return {syntax, "", set, [&target] { return target; }};
 }
 
-Field comma_list(std::vector<std::string>& target, std::string_view syntax) {
+Converter comma_list(std::vector<std::string>& target, std::string_view syntax) {
   const auto set = [&target](std::string_view value) {
     target.clear();
     for (const std::string_view piece : split(value, ',')) {
@@ -216,9 +215,9 @@ Field comma_list(std::vector<std::string>& target, std::string_view syntax) {
   return {syntax, "", set, [&target] { return fmt::to_string(fmt::join(target, ",")); }};
 }
 
-Field number_list(std::vector<double>& target, std::string_view syntax) {
+Converter number_list(std::vector<double>& target, std::string_view syntax) {
   const auto set = [&target](std::string_view value) {
-    static constexpr auto kNoUnit = std::to_array<std::pair<std::string_view, double>>({{"", 1}});
+    static constexpr auto kNoUnit = std::to_array<Named<double>>({{"", 1}});
     target.clear();
     for (const std::string_view piece : split(value, ',')) {
       const std::optional<double> number = quantity(piece, kNoUnit);
@@ -230,7 +229,7 @@ Field number_list(std::vector<double>& target, std::string_view syntax) {
   return {syntax, "", set, [&target] { return fmt::to_string(fmt::join(target, ",")); }};
 }
 
-Field repeated(std::vector<std::string>& target, std::string_view syntax, Check check) {
+Converter repeated(std::vector<std::string>& target, std::string_view syntax, Check check) {
   const auto set = [&target, check = std::move(check)](std::string_view value) {
     if (value.empty()) target.clear();
     for (const std::string_view line : split(value, '\n')) {

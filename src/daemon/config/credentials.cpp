@@ -44,8 +44,8 @@ AccountText parse_account(std::string_view text) {
   return account;
 }
 
-mysql::AccountDefinition define(const AccountText& account, const Environment& environment, const Files& files) {
-  mysql::AccountDefinition definition{.name = account.name, .admin = account.admin};
+auth::AccountDefinition define(const AccountText& account, const Environment& environment, const Files& files) {
+  auth::AccountDefinition definition{.name = account.name, .admin = account.admin};
   if (account.source == "password") definition.password = account.argument;
   if (account.source == "hash") definition.password_hash = account.argument;
   if (account.source == "file") definition.password = read_password(account.argument, files);
@@ -71,7 +71,7 @@ std::string read_password(const std::filesystem::path& file, const Files& files)
   return lines.front();
 }
 
-mysql::AccountOptions account_options(const Settings& settings, const Environment& environment, const Files& files) {
+auth::AccountOptions account_options(const Settings& settings, const Environment& environment, const Files& files) {
   std::vector<AccountText> accounts;
   const auto add = [&accounts](AccountText account) {
     std::erase_if(accounts, [&](const AccountText& earlier) { return earlier.name == account.name; });
@@ -85,7 +85,7 @@ mysql::AccountOptions account_options(const Settings& settings, const Environmen
   if (!settings.root_password.empty()) add({"root", true, "password", settings.root_password});
   if (!settings.root_password_file.empty()) add({"root", true, "file", settings.root_password_file});
 
-  mysql::AccountOptions options{.passwordless_login = settings.passwordless_login};
+  auth::AccountOptions options{.passwordless_login = settings.passwordless_login};
   for (const AccountText& account : accounts) options.accounts.push_back(define(account, environment, files));
   return options;
 }

@@ -6,8 +6,8 @@
 
 #include "daemon/config/files.h"
 #include "daemon/config/settings.h"
+#include "pinbad/auth/accounts.h"
 #include "pinbad/daemon/commands.h"
-#include "pinbad/mysql/accounts.h"
 
 // All of these throw Failure.
 namespace pinbad::daemon {
@@ -19,7 +19,7 @@ void check_account(std::string_view text);
 [[nodiscard]] std::string read_password(const std::filesystem::path& file, const Files& files);
 
 // Fetches the passwords. Of two accounts with one name, the later counts.
-[[nodiscard]] mysql::AccountOptions account_options(const Settings& settings, const Environment& environment,
-                                                    const Files& files);
+[[nodiscard]] auth::AccountOptions account_options(const Settings& settings, const Environment& environment,
+                                                   const Files& files);
 
 }  // namespace pinbad::daemon

@@ -43,15 +43,15 @@ the environment, which overrides the file. In names, - and _ are the same.
 
 std::string default_of(const Setting& setting) {
   if (!setting.default_text.empty()) return std::string(setting.default_text);
-  const FieldValue value = setting.field.get();
-  if (setting.field.syntax == "SIZE") return size_text(std::get<std::int64_t>(value));
+  const SettingValue value = setting.converter.get();
+  if (setting.converter.syntax == "SIZE") return size_text(std::get<std::int64_t>(value));
   return to_text(value);
 }
 
 std::string meaning_of(const Setting& setting) {
   std::string meaning = fmt::format("{}{}", setting.unused ? "No effect. " : "", setting.help);
-  if (!setting.field.range.empty()) meaning += fmt::format(" Range: {}.", setting.field.range);
-  if (setting.field.repeats) meaning += " Repeatable.";
+  if (!setting.converter.range.empty()) meaning += fmt::format(" Range: {}.", setting.converter.range);
+  if (setting.converter.repeats) meaning += " Repeatable.";
   if (setting.reloads) meaning += " Reloads.";
   return meaning;
 }
@@ -91,7 +91,7 @@ std::string help_text() {
     for (const Setting& setting : section.settings) {
       std::string flag(setting.name);
       std::ranges::replace(flag, '_', '-');
-      const std::string_view syntax = setting.field.syntax;
+      const std::string_view syntax = setting.converter.syntax;
       help += fmt::format("  --{}{}\n", flag, syntax.empty() ? "[=ON|OFF]" : fmt::format("={}", syntax));
       const std::string value = default_of(setting);
       help += wrapped(meaning_of(setting) + (value.empty() ? "" : fmt::format(" Default: {}.", value)));
@@ -106,7 +106,7 @@ std::string settings_markdown() {
   for (const Section& section : sections_of(defaults)) {
     page += fmt::format("\n## {}\n\n| Setting | Value | Default | Meaning |\n|---|---|---|---|\n", section.title);
     for (const Setting& setting : section.settings) {
-      const std::string syntax = setting.field.syntax.empty() ? "switch" : to_lower(setting.field.syntax);
+      const std::string syntax = setting.converter.syntax.empty() ? "switch" : to_lower(setting.converter.syntax);
       page += fmt::format("| `{}` | {} | {} | {} |\n", setting.name, syntax, default_cell(setting),
                           as_markdown(meaning_of(setting)));
     }

@@ -31,25 +31,24 @@ Setting secret(Setting setting) {
 // The Pinba engine took an address that does not parse to mean all of them, which hides a typo and opens the port.
 void check_udp_address(std::string_view text) {
   const RE2 host_name(R"(([\w-]+\.)*[A-Za-z][\w-]*\.?)");
-  const std::string_view bare = text.starts_with('[') && text.ends_with(']') ? text.substr(1, text.size() - 2) : text;
-  const bool numeric = ingest::Address::parse(bare.substr(0, bare.find('%'))).has_value();
+  const bool numeric = Address::parse(without_brackets(text).substr(0, without_brackets(text).find('%'))).has_value();
   if (!text.empty() && text != "*" && !numeric && !RE2::FullMatch(std::string(text), host_name)) {
     throw Failure(fmt::format("'{}' is not an IP address or a host name; use * for every address", text));
   }
 }
 
-void check_allow_list(std::string_view text) { std::ignore = value_or_fail(ingest::AllowList::parse(text)); }
-void check_rewrite(std::string_view text) { std::ignore = value_or_fail(ingest::RewriteRule::parse(text)); }
+void check_allow_list(std::string_view text) { value_or_fail(ingest::AllowList::parse(text)); }
+void check_rewrite(std::string_view text) { value_or_fail(ingest::RewriteRule::parse(text)); }
 
 // A URL may carry a password before its host or in its query.
-Field url(std::string& target) {
-  Field field = text(target, "URL");
-  field.get = [&target] {
+Converter url(std::string& target) {
+  Converter converter = text(target, "URL");
+  converter.get = [&target] {
     std::string shown = target;
     RE2::Replace(&shown, R"((?s)^(\w+://)?.*@)", R"(\1)");
     return shown.substr(0, shown.find('?'));
   };
-  return field;
+  return converter;
 }
 
 std::vector<Setting> general_settings(Settings& s) {
@@ -164,7 +163,7 @@ std::vector<Setting> security_settings(Settings& s) {
   };
 }
 
-std::vector<Setting> prometheus_settings(exporter::HttpOptions& http, exporter::PrometheusOptions& prometheus) {
+std::vector<Setting> prometheus_settings(http::ServerOptions& http, exporter::PrometheusOptions& prometheus) {
   return {
       {"http_port", port_or_off(http.port), "Serves /metrics and /healthz, with no login.", "off"},
       {"http_address", text(http.address, "ADDRESSES"), "Where that port listens.", "bind_address"},
@@ -220,7 +219,7 @@ std::vector<Setting> plugin_settings(Settings& s) {
       reloading({"pinba_log_level", log_level(s.log_level),
                  "The same as log_level. Both also take the Pinba engine's bit mask, where 7 is info."})};
   for (const auto& [name, help] : kUnused) {
-    settings.push_back({.name = name, .field = text(s.unused[name], "VALUE"), .help = help, .unused = true});
+    settings.push_back({.name = name, .converter = text(s.unused[name], "VALUE"), .help = help, .unused = true});
   }
   return settings;
 }

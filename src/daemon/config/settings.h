@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "daemon/config/field.h"
+#include "daemon/config/converter.h"
 #include "pinbad/catalog/catalog.h"
 #include "pinbad/export/options.h"
 #include "pinbad/ingest/listener.h"
@@ -25,7 +25,7 @@ struct Settings {
   catalog::Options catalog;
   sql::EngineOptions engine;
   mysql::ServerOptions server;
-  mysql::TlsOptions tls;
+  auth::TlsOptions tls;
   exporter::Options exports{.http = {.address = ""}};
 
   std::size_t query_memory = 256 * kMiB;
@@ -45,7 +45,7 @@ struct Settings {
 
 struct Setting {
   std::string_view name;
-  Field field;
+  Converter converter;
   std::string_view help;
   std::string_view default_text;  // If the default is not a constant.
   bool reloads = false;           // SIGHUP applies it.
@@ -59,7 +59,7 @@ struct Section {
 };
 
 // The one table behind flags, files, the environment, --help, SHOW VARIABLES and docs/settings.md.
-// Its fields refer to `settings`.
+// Its converters refer to `settings`.
 [[nodiscard]] std::vector<Section> sections_of(Settings& settings);
 
 // The same, as one list.

@@ -2,15 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <fstream>
 #include <memory>
 #include <optional>
-#include <system_error>
 
 #include <curl/curl.h>
 #include <fmt/core.h>
 
+#include "pinbad/base/file.h"
 #include "pinbad/base/text.h"
 #include "pinbad/base/version.h"
 
@@ -75,20 +73,14 @@ std::expected<Credentials, std::string> read_credentials(const std::string& path
   const auto fail = [&](std::string_view cause) {
     return std::unexpected(fmt::format("clickhouse_credentials_file {}: {}", path, cause));
   };
-  std::ifstream file(path, std::ios::binary);
-  std::array<char, kCredentialsBytesMax> bytes{};
-  file.read(bytes.data(), bytes.size());
-  if (!file.is_open() || file.bad()) return fail(std::generic_category().message(errno));
-
-  std::string_view line(bytes.data(), file.gcount());
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
-  while (line.ends_with('\n') || line.ends_with('\r')) line.remove_suffix(1);
-  const std::size_t colon = line.find(':');
-  if (!file.eof() || colon == 0 || colon == std::string_view::npos || line.contains('\n') || line.contains('\0')) {
+  const auto content = read_file(path, kCredentialsBytesMax);
+  if (!content && content.error() != std::errc::file_too_large) return fail(content.error().message());
+  std::vector<std::string> lines = lines_of(content.value_or(""));
+  std::erase(lines, "");
+  const std::size_t colon = lines.size() == 1 ? lines[0].find(':') : 0;
+  if (colon == 0 || colon == std::string::npos || lines[0].contains('\0'))
     return fail("expected one line, user:password");
-  }
-  return Credentials{std::string(line.substr(0, colon)), std::string(line.substr(colon + 1))};
+  return Credentials{lines[0].substr(0, colon), lines[0].substr(colon + 1)};
 }
 
 std::expected<void, std::string> check_url(const std::string& url) {

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "export/clickhouse/clickhouse_table.h"
+#include "pinbad/base/thread.h"
 
 namespace pinbad::exporter {
 namespace {
@@ -22,17 +23,17 @@ ClickHouseSender::ClickHouseSender(const ClickHouseOptions& options, const Clock
       log_(std::move(log)),
       client_(options,
               [this] {
-                const Lock lock(mutex_);
+                const std::scoped_lock lock(mutex_);
                 return finished();
               }),
       outbox_(options.queue_memory) {}
 
 void ClickHouseSender::start() {
-  thread_ = std::thread([this] { run(); });
+  thread_ = start_thread("clickhouse", [this](const std::stop_token& stop) { run(stop); });
 }
 
-void ClickHouseSender::submit(Batch batch) {
-  const Lock lock(mutex_);
+void ClickHouseSender::submit(EncodedRows batch) {
+  const std::scoped_lock lock(mutex_);
   rows_waiting_ += batch.rows;
   note_dropped(outbox_.push(std::move(batch)));
   wake_.notify_one();
@@ -40,25 +41,25 @@ void ClickHouseSender::submit(Batch batch) {
 
 void ClickHouseSender::stop() {
   if (!thread_.joinable()) return;
-  Lock lock(mutex_);
-  stop_by_ = std::chrono::steady_clock::now() + options_.flush_timeout;
-  wake_.notify_one();
-  lock.unlock();
-  thread_.join();
+  {
+    const std::scoped_lock lock(mutex_);
+    stop_by_ = clock_.now() + options_.flush_timeout;
+  }
+  thread_ = {};
 
-  lock.lock();
+  const std::scoped_lock lock(mutex_);
   if (rows_waiting_ == 0) return;
   log_.warning(fmt::format("ClickHouse: dropped {} rows that could not be sent within clickhouse_flush_timeout{}{}",
                            rows_waiting_, last_error_.empty() ? "" : "; last error: ", last_error_));
   rows_dropped_ += std::exchange(rows_waiting_, 0);
 }
 
-void ClickHouseSender::run() {
+void ClickHouseSender::run(const std::stop_token& stop) {
   Duration pause = kPauseMin;
-  Lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   while (!finished()) {
     // Until ClickHouse is known to be up, an insert of no rows tests the way, the account and the table.
-    Batch batch = up_ ? outbox_.take(kInsertBytes) : Batch{};
+    EncodedRows batch = up_ ? outbox_.take(kInsertBytes) : EncodedRows{};
     lock.unlock();
     auto result = insert(batch);
     lock.lock();
@@ -66,19 +67,20 @@ void ClickHouseSender::run() {
     if (result) {
       note_success(batch);
       if (batch.rows > 0) pause = kPauseMin;
-      wake_.wait(lock, [this] { return stop_by_ || !outbox_.empty(); });
+      wake_.wait(lock, stop, [this] { return !outbox_.empty(); });
       continue;
     }
     if (batch.rows > 0) note_dropped(outbox_.put_back(std::move(batch)));
     if (finished()) break;
     note_failure(std::move(result).error().message);
-    const bool stopping = stop_by_.has_value();
-    wake_.wait_for(lock, stopping ? kPauseMin : pause, [&] { return stop_by_.has_value() != stopping; });
+    // A stop cuts a long pause short, and from then on the pauses are short.
+    const bool stopping = stop.stop_requested();
+    wake_.wait_for(lock, stopping ? std::stop_token() : stop, stopping ? kPauseMin : pause, [] { return false; });
     pause = std::min(pause * 2, kPauseMax);
   }
 }
 
-std::expected<void, Refusal> ClickHouseSender::insert(const Batch& batch) {
+std::expected<void, Refusal> ClickHouseSender::insert(const EncodedRows& batch) {
   const std::string statement = insert_statement(options_.database);
   auto result = client_.execute(statement, batch.bytes);
   if (result || !result.error().lacks_table || !options_.create_tables) return result;
@@ -89,11 +91,9 @@ std::expected<void, Refusal> ClickHouseSender::insert(const Batch& batch) {
   return client_.execute(statement, batch.bytes);
 }
 
-bool ClickHouseSender::finished() const {
-  return stop_by_ && (rows_waiting_ == 0 || std::chrono::steady_clock::now() >= *stop_by_);
-}
+bool ClickHouseSender::finished() const { return stop_by_ && (rows_waiting_ == 0 || clock_.now() >= *stop_by_); }
 
-void ClickHouseSender::note_success(const Batch& batch) {
+void ClickHouseSender::note_success(const EncodedRows& batch) {
   if (std::exchange(announce_success_, false)) log_.info("ClickHouse: exporting to " + options_.url);
   up_ = true;
   rows_waiting_ -= batch.rows;
@@ -119,8 +119,8 @@ void ClickHouseSender::note_dropped(std::uint64_t rows) {
                            rows_dropped_));
 }
 
-std::vector<catalog::Statistic> ClickHouseSender::statistics() const {
-  const Lock lock(mutex_);
+std::vector<Statistic> ClickHouseSender::statistics() const {
+  const std::scoped_lock lock(mutex_);
   return {
       {"clickhouse_up", "", "1 if the last request to ClickHouse succeeded.", false, up_ ? 1U : 0U},
       {"clickhouse_rows_sent", "", "Rows that ClickHouse has confirmed.", true, rows_sent_},
@@ -133,7 +133,7 @@ std::vector<catalog::Statistic> ClickHouseSender::statistics() const {
 }
 
 std::string ClickHouseSender::last_error() const {
-  const Lock lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return last_error_;
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <condition_variable>
 #include <mutex>
 #include <optional>
@@ -11,7 +10,7 @@
 #include "export/clickhouse/clickhouse_client.h"
 #include "export/clickhouse/outbox.h"
 #include "pinbad/base/log.h"
-#include "pinbad/catalog/catalog.h"
+#include "pinbad/base/statistic.h"
 
 namespace pinbad::exporter {
 
@@ -26,23 +25,21 @@ class ClickHouseSender {
   void start();
 
   // Never waits for ClickHouse.
-  void submit(Batch batch);
+  void submit(EncodedRows batch);
 
   // Sends what waits, for at most flush_timeout, and drops the rest.
   void stop();
 
-  [[nodiscard]] std::vector<catalog::Statistic> statistics() const;
+  [[nodiscard]] std::vector<Statistic> statistics() const;
   [[nodiscard]] std::string last_error() const;
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
+  void run(const std::stop_token& stop);
+  [[nodiscard]] std::expected<void, Refusal> insert(const EncodedRows& batch);
 
-  void run();
-  [[nodiscard]] std::expected<void, Refusal> insert(const Batch& batch);
-
-  // These require the lock.
+  // The caller of each of these holds mutex_.
   [[nodiscard]] bool finished() const;
-  void note_success(const Batch& batch);
+  void note_success(const EncodedRows& batch);
   void note_failure(std::string message);
   void note_dropped(std::uint64_t rows);
 
@@ -50,12 +47,12 @@ class ClickHouseSender {
   const Clock& clock_;
   const Log log_;
   ClickHouseClient client_;  // The thread's.
-  std::thread thread_;
+  std::jthread thread_;
 
   mutable std::mutex mutex_;  // Guards all below.
-  std::condition_variable wake_;
+  std::condition_variable_any wake_;
   Outbox outbox_;
-  std::optional<std::chrono::steady_clock::time_point> stop_by_;
+  std::optional<Instant> stop_by_;  // Set by stop(): when to give up on what still waits.
   bool up_ = false;
   std::uint64_t rows_waiting_ = 0;  // In the outbox, or being sent.
   std::uint64_t rows_sent_ = 0;

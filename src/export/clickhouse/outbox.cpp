@@ -2,40 +2,36 @@
 
 namespace pinbad::exporter {
 
-std::uint64_t Outbox::push(Batch batch) {
-  bytes_ += batch.bytes.size();
+std::uint64_t Outbox::push(EncodedRows batch) {
+  if (batch.bytes.size() > budget_.limit()) return batch.rows;
+  std::uint64_t dropped = 0;
+  while (!lease_.try_grow(batch.bytes.size())) dropped += pop().rows;
   batches_.push_back(std::move(batch));
-  return trim();
+  return dropped;
 }
 
-std::uint64_t Outbox::put_back(Batch batch) {
-  bytes_ += batch.bytes.size();
+std::uint64_t Outbox::put_back(EncodedRows batch) {
+  if (!lease_.try_grow(batch.bytes.size())) return batch.rows;
   batches_.push_front(std::move(batch));
-  return trim();
+  return 0;
 }
 
-Batch Outbox::take(std::size_t bytes_max) {
+EncodedRows Outbox::take(std::size_t bytes_max) {
   if (empty()) return {};
-  Batch joined = pop();
+  EncodedRows joined = pop();
   while (!empty() && joined.bytes.size() + batches_.front().bytes.size() <= bytes_max) {
-    const Batch next = pop();
+    const EncodedRows next = pop();
     joined.bytes += next.bytes;
     joined.rows += next.rows;
   }
   return joined;
 }
 
-Batch Outbox::pop() {
-  Batch oldest = std::move(batches_.front());
+EncodedRows Outbox::pop() {
+  EncodedRows oldest = std::move(batches_.front());
   batches_.pop_front();
-  bytes_ -= oldest.bytes.size();
+  lease_.shrink(oldest.bytes.size());
   return oldest;
-}
-
-std::uint64_t Outbox::trim() {
-  std::uint64_t dropped = 0;
-  while (bytes_ > bytes_max_) dropped += pop().rows;
-  return dropped;
 }
 
 }  // namespace pinbad::exporter

@@ -8,7 +8,7 @@
 
 #include <fmt/core.h>
 
-#include "export/gzip.h"
+#include "pinbad/http/gzip.h"
 
 namespace pinbad::exporter {
 namespace {
@@ -26,8 +26,8 @@ Origin make_origin(const std::string& node) {
 
 }  // namespace
 
-StepCollector::StepCollector(const ClickHouseOptions& options, const Sources& sources, const Log& log,
-                             std::function<void(Batch)> submit)
+StepCollector::StepCollector(const ClickHouseOptions& options, const Inputs& sources, const Log& log,
+                             std::function<void(EncodedRows)> submit)
     : clock_(sources.clock),
       builder_(sources.builder),
       log_(log),
@@ -49,7 +49,7 @@ void StepCollector::collect_all() {
   collect(/*open_too=*/true);
 }
 
-std::vector<catalog::Statistic> StepCollector::statistics() const {
+std::vector<Statistic> StepCollector::statistics() const {
   return {{"clickhouse_steps_missed", "", "Steps that left their timeline before they could be exported.", true,
            steps_missed_}};
 }
@@ -119,7 +119,7 @@ void StepCollector::note_if_missed(Timeline& timeline, const report::Snapshot& s
 
 void StepCollector::flush() {
   if (encoded_rows_ == 0) return;
-  submit_({gzip(std::exchange(encoded_, {})), std::exchange(encoded_rows_, 0)});
+  submit_({http::gzip(std::exchange(encoded_, {})), std::exchange(encoded_rows_, 0)});
 }
 
 }  // namespace pinbad::exporter

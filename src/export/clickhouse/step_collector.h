@@ -16,8 +16,8 @@ namespace pinbad::exporter {
 // Not thread-safe, except for statistics().
 class StepCollector {
  public:
-  StepCollector(const ClickHouseOptions& options, const Sources& sources, const Log& log,
-                std::function<void(Batch)> submit);
+  StepCollector(const ClickHouseOptions& options, const Inputs& sources, const Log& log,
+                std::function<void(EncodedRows)> submit);
 
   // Submits the steps that have closed. Cheap to call often: it reads only a few times in each step.
   void collect_closed();
@@ -25,7 +25,7 @@ class StepCollector {
   // Submits the steps still filling too. For the end, when no more requests come.
   void collect_all();
 
-  [[nodiscard]] std::vector<catalog::Statistic> statistics() const;
+  [[nodiscard]] std::vector<Statistic> statistics() const;
 
  private:
   struct Timeline {
@@ -44,7 +44,7 @@ class StepCollector {
   const Clock& clock_;
   report::Builder& builder_;
   Log log_;
-  std::function<void(Batch)> submit_;
+  std::function<void(EncodedRows)> submit_;
   Origin origin_;
   std::vector<Timeline> timelines_;
   Instant last_read_;

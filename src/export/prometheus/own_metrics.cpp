@@ -39,8 +39,8 @@ void write_one(std::string_view name, std::string_view help, std::string_view la
 
 }  // namespace
 
-void write_statistics(std::span<const catalog::Statistic> statistics, Exposition& out) {
-  for (const catalog::Statistic& statistic : statistics) {
+void write_statistics(std::span<const Statistic> statistics, Exposition& out) {
+  for (const Statistic& statistic : statistics) {
     write_one(fmt::format("pinbad_{}{}", statistic.name, statistic.is_counter ? "_total" : ""), statistic.help,
               statistic.reason.empty() ? "" : label("reason", statistic.reason), static_cast<double>(statistic.value),
               out);

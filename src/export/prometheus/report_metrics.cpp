@@ -68,7 +68,7 @@ ReportEntry::ReportEntry(std::string_view text) {
   table = trim(equals == std::string_view::npos ? text : text.substr(equals + 1));
 }
 
-ReportMetrics::ReportMetrics(const PrometheusOptions& options, const Sources& sources, const Log& log)
+ReportMetrics::ReportMetrics(const PrometheusOptions& options, const Inputs& sources, const Log& log)
     : builder_(sources.builder) {
   for (const double seconds : options.buckets) bounds_.push_back(fmt::format("{}", seconds));
   bounds_.emplace_back("+Inf");

@@ -23,7 +23,7 @@ struct ReportEntry {
 // each gets a twin report that forgets nothing. Thread-safe.
 class ReportMetrics {
  public:
-  ReportMetrics(const PrometheusOptions& options, const Sources& sources, const Log& log);
+  ReportMetrics(const PrometheusOptions& options, const Inputs& sources, const Log& log);
 
   void follow_tables();
   void write(Exposition& out);

@@ -97,8 +97,8 @@ void Connection::continue_login(const std::optional<Admission>& admission) {
 void Connection::refuse(const sql::Error& error) {
   const bool denied = error.code() == sql::ErrorCode::access_denied;
   if (denied) ++shared_.counters().access_denied;
-  shared_.complain(denied ? Nuisance::access_denied : Nuisance::bad_packet,
-                   fmt::format("Closed the SQL connection from {}: {}", peer_.name(), error.what()));
+  shared_.warn(denied ? Warning::access_denied : Warning::bad_packet,
+               fmt::format("Closed the SQL connection from {}: {}", peer_.name(), error.what()));
   writer_.write(error_message(error, Charset::utf8mb4));
   phase_ = Phase::closed;
 }

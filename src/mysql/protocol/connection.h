@@ -19,7 +19,7 @@ namespace pinbad::mysql {
 // Used by one thread at a time, except for cancel().
 class Connection {
  public:
-  static constexpr std::size_t kLoginBytesMax = MemoryLease::kFreeBytes;
+  static constexpr std::size_t kLoginBytesMax = kLeaseFreeBytes;
 
   // KILL CONNECTION calls `disconnect` from another thread.
   Connection(SharedState& shared, sql::Engine& engine, Peer peer, Transport& transport,

@@ -23,7 +23,7 @@ void PacketReader::expect(std::uint8_t sequence, std::size_t bytes_max) {
   header_.clear();
   payload_ = {};
   std::string().swap(buffer_);
-  lease_.shrink(lease_.size());
+  lease_.resize(0);
 }
 
 std::size_t PacketReader::bytes_wanted() const {
@@ -67,14 +67,14 @@ void PacketReader::make_room() {
   if (discarding()) return;
   if (frame_bytes_left_ > bytes_max_ - buffer_.size()) {
     outcome_ = Status::too_large;
-  } else if (!lease_.grow(frame_bytes_left_)) {
+  } else if (!try_grow_fairly(lease_, frame_bytes_left_)) {
     outcome_ = Status::no_memory;
   } else {
     buffer_.reserve(lease_.size());
     return;
   }
   std::string().swap(buffer_);
-  lease_.shrink(lease_.size());
+  lease_.resize(0);
 }
 
 void PacketWriter::write(std::string_view payload) {

@@ -8,9 +8,10 @@
 #include <string>
 #include <string_view>
 
-#include "mysql/protocol/memory_budget.h"
+#include "mysql/protocol/connection_memory.h"
 #include "mysql/protocol/protocol.h"
 #include "mysql/protocol/transport.h"
+#include "pinbad/base/assert.h"
 
 namespace pinbad::mysql {
 
@@ -21,7 +22,7 @@ class PacketReader {
   enum class Status : std::uint8_t { incomplete, complete, too_large, no_memory, out_of_order };
 
   explicit PacketReader(MemoryBudget& budget, std::size_t frame_bytes_max = kFrameBytesMax)
-      : frame_bytes_max_(frame_bytes_max), lease_(budget) {}
+      : frame_bytes_max_(frame_bytes_max), lease_(budget, kLeaseFreeBytes) {}
 
   // Drops the last packet and gets ready for the next.
   void expect(std::uint8_t sequence, std::size_t bytes_max);
@@ -29,7 +30,7 @@ class PacketReader {
   // Consumes `input` up to the end of the packet. After any status but `incomplete`, call expect() first.
   [[nodiscard]] Status feed(std::string_view& input);
 
-  // Requires `complete`. May point into the last input.
+  // The packet for which feed() has just given `complete`. May point into the last input.
   [[nodiscard]] std::string_view payload() const { return payload_; }
 
   [[nodiscard]] std::uint8_t next_sequence() const { return sequence_; }
@@ -87,7 +88,10 @@ class PacketWriter {
   [[nodiscard]] bool broken() const { return broken_; }
 
   // Requires that nothing waits to be sent.
-  void release_memory() { std::string().swap(buffer_); }
+  void release_memory() {
+    PINBAD_ASSERT(buffer_.empty());
+    std::string().swap(buffer_);
+  }
 
  private:
   void start_frame();

@@ -4,8 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "mysql/digest.h"
-#include "mysql/tls.h"
+#include "pinbad/auth/digest.h"
 #include "pinbad/base/text.h"
 
 namespace pinbad::mysql {
@@ -31,10 +30,10 @@ Login::Login(SharedState& shared, const Peer& peer, Transport& transport, Packet
     : shared_(shared), peer_(peer), transport_(transport), writer_(writer) {}
 
 void Login::greet() {
-  const bool offers_tls = shared_.security().tls_mode != TlsMode::off;
+  const bool offers_tls = shared_.realm().security().tls_mode != auth::TlsMode::off;
   // MariaDB's clients use the method that the greeting names, and check the certificate's proof only with this one.
-  if (offers_tls && !trusts_any_certificate(peer_)) greeting_method_ = AuthMethod::native_password;
-  nonce_ = random_text(kNonceBytes);
+  if (offers_tls && !trusts_any_certificate(peer_)) greeting_method_ = auth::AuthMethod::native_password;
+  nonce_ = auth::random_text(kNonceBytes);
   capabilities_ = capability::kOffered | (offers_tls ? capability::kTls : 0);
   writer_.write(greeting_message({peer_.connection_id, capabilities_, nonce_, greeting_method_}));
 }
@@ -49,7 +48,7 @@ std::optional<Admission> Login::receive(std::string_view payload) {
     return std::nullopt;
   }
   const bool secure = peer_.on_unix_socket() || !certificate_fingerprint_.empty();
-  if (!secure && shared_.security().tls_mode == TlsMode::required) {
+  if (!secure && shared_.realm().security().tls_mode == auth::TlsMode::required) {
     throw sql::Error(sql::ErrorCode::tls_required,
                      "Connections using insecure transport are prohibited: this server requires TLS");
   }
@@ -67,45 +66,46 @@ void Login::start_tls() {
   if (!certificate_fingerprint_.empty()) {
     throw sql::Error(sql::ErrorCode::bad_handshake, "Bad handshake: TLS has already started");
   }
-  const auto context = shared_.tls_context();
-  certificate_fingerprint_ = context->fingerprint();
-  transport_.start_tls(*context);
+  const auto context = shared_.realm().tls_context();
+  if (!context) throw sql::Error(sql::ErrorCode::general, context.error());
+  certificate_fingerprint_ = (*context)->fingerprint();
+  transport_.start_tls(**context);
   ++shared_.counters().tls_accepts;
 }
 
 // The client chooses the method, since insisting on either one locks some clients out. `prepared_for` is the method
 // that it has already been given a nonce for: with any other, an empty scramble may only mean that it wants one.
-std::optional<Admission> Login::begin(const LoginRequest& request, std::optional<AuthMethod> prepared_for) {
+std::optional<Admission> Login::begin(const LoginRequest& request, std::optional<auth::AuthMethod> prepared_for) {
   if (request.collation != 0) charset_ = charset_of_collation(request.collation);
   user_ = decoded(request.user.substr(0, kUserBytesMax), charset_);
   database_ = decoded(request.database, charset_);
 
-  if (request.plugin.empty()) return judge(AuthMethod::native_password, request.scramble);
-  const std::optional<AuthMethod> method = method_of_plugin(request.plugin);
+  if (request.plugin.empty()) return judge(auth::AuthMethod::native_password, request.scramble);
+  const std::optional<auth::AuthMethod> method = method_of_plugin(request.plugin);
   if (method && (!request.scramble.empty() || method == prepared_for)) return judge(*method, request.scramble);
 
-  switched_to_ = method.value_or(AuthMethod::native_password);
+  switched_to_ = method.value_or(auth::AuthMethod::native_password);
   writer_.write(auth_switch_message(*switched_to_, nonce_));
   return std::nullopt;
 }
 
-Admission Login::judge(AuthMethod method, std::string_view scramble) {
+Admission Login::judge(auth::AuthMethod method, std::string_view scramble) {
   if (scramble == std::string_view("\0", 1)) scramble = {};  // How Oracle's client spells an empty password.
-  auto account = shared_.security().accounts->authenticate(user_, {method, nonce_, scramble}, peer_.origin);
+  auto account = shared_.realm().security().accounts->authenticate(user_, {method, nonce_, scramble}, peer_.origin);
   // The system's root guessed nothing, and other users of the socket must not be able to lock it out.
-  if (peer_.origin != Origin::system_root) wait_out_failures(account.has_value());
+  if (peer_.origin != auth::Origin::system_root) wait_out_failures(account.has_value());
   if (!account) {
     throw sql::Error(sql::ErrorCode::access_denied, fmt::format("Access denied for user '{}'@'{}' (using password: {})",
                                                                 user_, peer_.address, scramble.empty() ? "NO" : "YES"));
   }
   // Always the fast path: the full exchange, which needs TLS or RSA, exists only to fill a cache that we do not need.
-  if (method == AuthMethod::caching_sha2_password && !scramble.empty()) writer_.write(kFastAuthSuccessMessage);
+  if (method == auth::AuthMethod::caching_sha2_password && !scramble.empty()) writer_.write(kFastAuthSuccessMessage);
   std::string proof = certificate_proof(*account, method);
   return {std::move(*account), std::move(database_), charset_, std::move(proof)};
 }
 
 void Login::wait_out_failures(bool succeeded) {
-  const auto delay = shared_.throttle().attempt(peer_.address + ' ' + user_, succeeded, shared_.clock().now());
+  const auto delay = shared_.realm().throttle().attempt(peer_.address + ' ' + user_, succeeded, shared_.clock().now());
   if (!delay) {
     throw sql::Error(sql::ErrorCode::access_denied,
                      fmt::format("Access denied for user '{}'@'{}': too many failed logins; try again in a moment",
@@ -114,13 +114,13 @@ void Login::wait_out_failures(bool succeeded) {
   if (*delay == Duration::zero()) return;
   ++shared_.counters().delayed_logins;
   transport_.pause(*delay);
-  shared_.throttle().done_waiting();
+  shared_.realm().throttle().done_waiting();
 }
 
 // Shows that the certificate belongs to a server that knows the password.
-std::string Login::certificate_proof(const Account& account, AuthMethod method) const {
+std::string Login::certificate_proof(const auth::Account& account, auth::AuthMethod method) const {
   if (certificate_fingerprint_.empty() || account.digest(method).empty()) return {};
-  return '\x01' + to_hex(sha256({account.digest(method), nonce_, certificate_fingerprint_}));
+  return '\x01' + auth::to_hex(auth::sha256({account.digest(method), nonce_, certificate_fingerprint_}));
 }
 
 }  // namespace pinbad::mysql

@@ -17,7 +17,7 @@ struct Peer {
   std::uint32_t connection_id = 0;
   std::string address;                // "localhost" on the Unix socket.
   std::optional<std::uint16_t> port;  // None on the Unix socket.
-  Origin origin = Origin::remote;
+  auth::Origin origin = auth::Origin::remote;
 
   [[nodiscard]] bool on_unix_socket() const { return !port; }
   [[nodiscard]] std::string name() const;  // With the port, if any.
@@ -25,7 +25,7 @@ struct Peer {
 
 // Who has logged in, and what they asked for.
 struct Admission {
-  Account account;
+  auth::Account account;
   std::string database;
   Charset charset = Charset::utf8mb4;
   std::string ok_info;  // For the OK packet, which the caller sends.
@@ -45,10 +45,10 @@ class Login {
 
  private:
   void start_tls();
-  std::optional<Admission> begin(const LoginRequest& request, std::optional<AuthMethod> prepared_for);
-  Admission judge(AuthMethod method, std::string_view scramble);
+  std::optional<Admission> begin(const LoginRequest& request, std::optional<auth::AuthMethod> prepared_for);
+  Admission judge(auth::AuthMethod method, std::string_view scramble);
   void wait_out_failures(bool succeeded);
-  [[nodiscard]] std::string certificate_proof(const Account& account, AuthMethod method) const;
+  [[nodiscard]] std::string certificate_proof(const auth::Account& account, auth::AuthMethod method) const;
 
   SharedState& shared_;
   const Peer& peer_;
@@ -56,9 +56,9 @@ class Login {
   PacketWriter& writer_;
   std::string nonce_;
   std::uint32_t capabilities_ = 0;  // Those offered, then those agreed.
-  AuthMethod greeting_method_ = AuthMethod::caching_sha2_password;
-  std::optional<AuthMethod> switched_to_;  // While the answer to an AuthSwitchRequest is due.
-  std::string certificate_fingerprint_;    // Empty without TLS.
+  auth::AuthMethod greeting_method_ = auth::AuthMethod::caching_sha2_password;
+  std::optional<auth::AuthMethod> switched_to_;  // While the answer to an AuthSwitchRequest is due.
+  std::string certificate_fingerprint_;          // Empty without TLS.
   std::string user_;
   std::string database_;
   Charset charset_ = Charset::utf8mb4;

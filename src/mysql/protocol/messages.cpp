@@ -64,12 +64,12 @@ void append_name(std::string_view name, Charset charset, std::string& out) {
 
 }  // namespace
 
-std::string_view plugin_name(AuthMethod method) {
-  return method == AuthMethod::native_password ? "mysql_native_password" : "caching_sha2_password";
+std::string_view plugin_name(auth::AuthMethod method) {
+  return method == auth::AuthMethod::native_password ? "mysql_native_password" : "caching_sha2_password";
 }
 
-std::optional<AuthMethod> method_of_plugin(std::string_view name) {
-  for (const AuthMethod method : {AuthMethod::native_password, AuthMethod::caching_sha2_password}) {
+std::optional<auth::AuthMethod> method_of_plugin(std::string_view name) {
+  for (const auth::AuthMethod method : {auth::AuthMethod::native_password, auth::AuthMethod::caching_sha2_password}) {
     if (name == plugin_name(method)) return method;
   }
   return std::nullopt;
@@ -126,7 +126,7 @@ std::string greeting_message(const Greeting& greeting) {
   return out;
 }
 
-std::string auth_switch_message(AuthMethod method, std::string_view nonce) {
+std::string auth_switch_message(auth::AuthMethod method, std::string_view nonce) {
   std::string out = "\xFE";
   append_terminated(plugin_name(method), out);
   append_terminated(nonce, out);

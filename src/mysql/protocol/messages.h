@@ -10,19 +10,19 @@
 
 #include "mysql/protocol/charset.h"
 #include "mysql/protocol/protocol.h"
-#include "pinbad/mysql/accounts.h"
+#include "pinbad/auth/accounts.h"
 #include "pinbad/sql/session.h"
 
 namespace pinbad::mysql {
 
-[[nodiscard]] std::string_view plugin_name(AuthMethod method);
-[[nodiscard]] std::optional<AuthMethod> method_of_plugin(std::string_view name);
+[[nodiscard]] std::string_view plugin_name(auth::AuthMethod method);
+[[nodiscard]] std::optional<auth::AuthMethod> method_of_plugin(std::string_view name);
 
 struct Greeting {
   std::uint32_t connection_id;
   std::uint32_t capabilities;
   std::string_view nonce;  // kNonceBytes long.
-  AuthMethod method;
+  auth::AuthMethod method;
 };
 
 // A handshake response, or the body of COM_CHANGE_USER.
@@ -48,7 +48,7 @@ struct Completion {
                                                                         std::uint32_t capabilities);
 
 [[nodiscard]] std::string greeting_message(const Greeting& greeting);
-[[nodiscard]] std::string auth_switch_message(AuthMethod method, std::string_view nonce);
+[[nodiscard]] std::string auth_switch_message(auth::AuthMethod method, std::string_view nonce);
 inline constexpr std::string_view kFastAuthSuccessMessage = "\x01\x03";
 
 [[nodiscard]] std::string ok_message(const Completion& completion, std::string_view info = {});

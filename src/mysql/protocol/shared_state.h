@@ -3,14 +3,11 @@
 #include <atomic>
 #include <cstdint>
 #include <map>
-#include <memory>
 #include <mutex>
-#include <string>
 #include <string_view>
 #include <vector>
 
-#include "mysql/login_throttle.h"
-#include "mysql/protocol/memory_budget.h"
+#include "mysql/protocol/connection_memory.h"
 #include "pinbad/mysql/server.h"
 
 namespace pinbad::mysql {
@@ -32,32 +29,24 @@ struct Counters {
   Counter bytes_sent = 0;
 };
 
-// Events that a client can repeat at will.
-enum class Nuisance : std::uint8_t { access_denied, bad_packet, connection_limit, stalled_reader, internal_error };
+// The kinds of warning that a client can cause at will, and that are therefore throttled.
+enum class Warning : std::uint8_t { access_denied, bad_packet, connection_limit, stalled_reader, internal_error };
 
 // What a server's connections have in common. Thread-safe.
 class SharedState {
  public:
-  SharedState(const Limits& limits, Security security, const Clock& clock, Log log);
+  SharedState(const Limits& limits, auth::Realm& realm, const Clock& clock, Log log);
 
   [[nodiscard]] const Limits& limits() const { return limits_; }
   [[nodiscard]] const Clock& clock() const { return clock_; }
   [[nodiscard]] Counters& counters() { return counters_; }
   [[nodiscard]] MemoryBudget& memory() { return memory_; }
-  [[nodiscard]] LoginThrottle& throttle() { return throttle_; }
-
-  [[nodiscard]] Security security() const;
-  void set_security(Security security);
-
-  // The configured certificate, or else one made at the first call, which spares an idle server OpenSSL's memory.
-  // Throws std::runtime_error if that fails.
-  [[nodiscard]] std::shared_ptr<const TlsContext> tls_context();
+  [[nodiscard]] auth::Realm& realm() { return realm_; }
 
   // Logs at most one warning of each kind a minute; the others go to the debug log.
-  void complain(Nuisance kind, std::string_view message);
+  void warn(Warning kind, std::string_view message);
 
   [[nodiscard]] std::vector<sql::NamedValue> status() const;
-  [[nodiscard]] std::vector<sql::NamedValue> variables() const;
 
  private:
   const Limits limits_;
@@ -65,14 +54,10 @@ class SharedState {
   const Log log_;
   Counters counters_;
   MemoryBudget memory_;
-  LoginThrottle throttle_;
+  auth::Realm& realm_;
 
-  mutable std::mutex mutex_;  // Guards the next two.
-  Security security_;
-  std::map<Nuisance, LogThrottle> log_throttles_;
-
-  std::mutex self_signed_mutex_;
-  std::shared_ptr<const TlsContext> self_signed_;
+  std::mutex mutex_;
+  std::map<Warning, LogThrottle> log_throttles_;  // Guarded by mutex_.
 };
 
 }  // namespace pinbad::mysql

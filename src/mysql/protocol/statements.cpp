@@ -19,7 +19,7 @@ std::uint32_t Statements::add(std::string_view text, const sql::Prepared& prepar
                                  limits_.max_prepared_stmt_count));
   }
   const std::size_t bytes = sizeof(Statement) + text.size() + 2 * prepared.parameter_count;
-  if (statement_bytes_ + bytes > budget_.size() / 4 || !lease_.grow(bytes)) {
+  if (statement_bytes_ + bytes > lease_.budget().limit() / 4 || !try_grow_fairly(lease_, bytes)) {
     throw sql::Error(sql::ErrorCode::too_many_statements,
                      "Prepared statements have used up their share of connection_memory; close some");
   }
@@ -70,7 +70,7 @@ void Statements::add_long_data(std::uint32_t id, std::size_t parameter, std::str
   } else if (statement.long_data_bytes + bytes > limits_.max_allowed_packet) {
     refuse({sql::ErrorCode::general,
             fmt::format("Long data is larger than max_allowed_packet ({} bytes)", limits_.max_allowed_packet)});
-  } else if (!lease_.grow(bytes)) {
+  } else if (!try_grow_fairly(lease_, bytes)) {
     refuse({sql::ErrorCode::out_of_memory, "Long data does not fit in what is left of connection_memory"});
   } else {
     statement.long_data_bytes += bytes;
@@ -86,7 +86,7 @@ void Statements::drop_long_data(Statement& statement) {
 
 void Statements::clear() {
   statements_.clear();
-  lease_.shrink(lease_.size());
+  lease_.resize(0);
   statement_bytes_ = 0;
 }
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string_view>
 
-#include "mysql/protocol/memory_budget.h"
+#include "mysql/protocol/connection_memory.h"
 #include "mysql/protocol/parameters.h"
 #include "pinbad/mysql/server.h"
 #include "pinbad/sql/session.h"
@@ -24,7 +24,7 @@ struct Statement {
 // One connection's prepared statements, within their limits. Refusals are thrown as sql::Error. Not thread-safe.
 class Statements {
  public:
-  Statements(const Limits& limits, MemoryBudget& budget) : limits_(limits), budget_(budget), lease_(budget) {}
+  Statements(const Limits& limits, MemoryBudget& budget) : limits_(limits), lease_(budget, kLeaseFreeBytes) {}
 
   // Gives the new statement's id.
   [[nodiscard]] std::uint32_t add(std::string_view text, const sql::Prepared& prepared);
@@ -39,7 +39,6 @@ class Statements {
 
  private:
   const Limits& limits_;
-  const MemoryBudget& budget_;
   MemoryLease lease_;
   std::size_t statement_bytes_ = 0;  // The part of the lease that is not long data.
   std::map<std::uint32_t, Statement> statements_;

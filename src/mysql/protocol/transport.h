@@ -4,11 +4,10 @@
 #include <optional>
 #include <string_view>
 
+#include "pinbad/auth/tls.h"
 #include "pinbad/base/clock.h"
 
 namespace pinbad::mysql {
-
-class TlsContext;
 
 // All that the protocol code asks of the way to its client.
 class Transport {
@@ -20,7 +19,7 @@ class Transport {
   [[nodiscard]] virtual std::optional<std::size_t> send(std::string_view bytes) = 0;
 
   // From here on, both directions are encrypted.
-  virtual void start_tls(const TlsContext& context) = 0;
+  virtual void start_tls(const auth::TlsContext& context) = 0;
 
   // Blocks for `duration`, or until the server ends the connection.
   virtual void pause(Duration duration) = 0;

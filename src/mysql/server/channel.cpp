@@ -10,8 +10,6 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
-#include "mysql/tls.h"
-
 namespace pinbad::mysql {
 namespace {
 
@@ -77,11 +75,11 @@ std::optional<std::size_t> Channel::send(std::string_view bytes) {
       stalled_since_.reset();
       continue;
     }
-    if (!stalled_since_) stalled_since_ = SocketClock::now();
-    if (SocketClock::now() - *stalled_since_ >= shared_.limits().net_write_timeout) {
+    if (!stalled_since_) stalled_since_ = shared_.clock().now();
+    if (shared_.clock().now() - *stalled_since_ >= shared_.limits().net_write_timeout) {
       ++shared_.counters().timeouts;
-      shared_.complain(Nuisance::stalled_reader,
-                       "Closed an SQL connection whose client read nothing of its result for net_write_timeout");
+      shared_.warn(Warning::stalled_reader,
+                   "Closed an SQL connection whose client read nothing of its result for net_write_timeout");
       return std::nullopt;
     }
     if (std::exchange(waited, true)) break;
@@ -91,7 +89,7 @@ std::optional<std::size_t> Channel::send(std::string_view bytes) {
   return sent;
 }
 
-void Channel::start_tls(const TlsContext& context) {
+void Channel::start_tls(const auth::TlsContext& context) {
   tls_.reset(SSL_new(context.handle()));
   if (!tls_ || SSL_set_fd(tls_.get(), fd()) != 1) throw std::runtime_error("OpenSSL cannot start a connection");
   SSL_set_accept_state(tls_.get());  // The next reads carry out the handshake.

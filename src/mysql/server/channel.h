@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <condition_variable>
 #include <cstddef>
 #include <memory>
@@ -18,9 +17,6 @@ struct ssl_st;
 
 namespace pinbad::mysql {
 
-// Sockets wait on the kernel's clock, not on an injected one.
-using SocketClock = std::chrono::steady_clock;
-
 // A client's non-blocking socket, with or without TLS. Used by one thread at a time, which must have SIGPIPE blocked;
 // shut_down() is for any thread.
 class Channel final : public Transport {
@@ -34,7 +30,7 @@ class Channel final : public Transport {
   [[nodiscard]] bool wait_readable(Duration at_most) const;
 
   [[nodiscard]] std::optional<std::size_t> send(std::string_view bytes) override;
-  void start_tls(const TlsContext& context) override;
+  void start_tls(const auth::TlsContext& context) override;
   void pause(Duration duration) override;
 
   // Ends every wait, present and future. The descriptor stays valid.
@@ -46,7 +42,7 @@ class Channel final : public Transport {
   Descriptor socket_;
   SharedState& shared_;
   std::unique_ptr<ssl_st, void (*)(ssl_st*)> tls_;
-  std::optional<SocketClock::time_point> stalled_since_;
+  std::optional<Instant> stalled_since_;
 
   std::mutex pause_mutex_;
   std::condition_variable pause_ended_;

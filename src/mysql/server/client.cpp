@@ -25,15 +25,15 @@ Client::Client(Descriptor socket, Peer peer, SharedState& shared, sql::Engine& e
       lingering_(lingering),
       channel_(std::move(socket), shared),
       connection_(shared, engine, std::move(peer), channel_, [this] { disconnect(); }),
-      deadline_(SocketClock::now() + shared.limits().connect_timeout) {}
+      deadline_(shared.clock().now() + shared.limits().connect_timeout) {}
 
 bool Client::serve() {
   try {
     if (!std::exchange(greeted_, true)) connection_.greet();
     return serve_input();
   } catch (const std::exception& error) {
-    shared_.complain(Nuisance::internal_error,
-                     fmt::format("Closed the SQL connection from {}: {}", connection_.peer().name(), error.what()));
+    shared_.warn(Warning::internal_error,
+                 fmt::format("Closed the SQL connection from {}: {}", connection_.peer().name(), error.what()));
     return false;
   }
 }
@@ -45,7 +45,7 @@ bool Client::serve_input() {
     if (!received) return false;
     if (*received > 0) handle({buffer.data(), *received});
     // Also checked here, since a client that keeps sending never lets the server's timer run out.
-    if (SocketClock::now() >= deadline_) {
+    if (shared_.clock().now() >= deadline_) {
       ++shared_.counters().timeouts;
       return false;
     }
@@ -63,14 +63,14 @@ void Client::handle(std::string_view input) {
   const std::size_t packets = connection_.packets_received();
   connection_.receive(input);
   if (connection_.between_commands()) {
-    deadline_ = SocketClock::now() + shared_.limits().wait_timeout;
+    deadline_ = shared_.clock().now() + shared_.limits().wait_timeout;
   } else if (has_logged_in() && (was_idle || connection_.packets_received() != packets)) {
-    deadline_ = SocketClock::now() + shared_.limits().net_read_timeout;
+    deadline_ = shared_.clock().now() + shared_.limits().net_read_timeout;
   }
 }
 
 bool Client::linger() {
-  const Duration left = std::chrono::floor<Duration>(deadline_ - SocketClock::now());
+  const Duration left = deadline_ - shared_.clock().now();
   const Duration time = std::clamp(left, Duration::zero(), has_logged_in() ? kLingerTime : kLingerTimeAtLogin);
   const bool readable = ++lingering_ <= kLingeringMax && channel_.wait_readable(time);
   --lingering_;

@@ -8,7 +8,15 @@
 
 namespace pinbad::mysql {
 
-// A connection joined to its socket. It belongs to one thread at a time: a worker inside serve(), and the server's
+// One SQL client, from its socket to its session:
+//
+//   Client                  keeps the deadlines, and passes what the Channel receives to the Connection
+//   ├─ Channel              the socket and its TLS; it is the Transport that the Connection sends through
+//   └─ Connection           the protocol, with no socket: bytes to packets, first for Login, then for Commands
+//      └─ Commands          answers the commands of the user who has logged in, and keeps their prepared statements
+//         └─ sql::Session   runs their SQL
+//
+// It belongs to one thread at a time: a worker inside serve(), and the server's
 // thread otherwise. cancel() and disconnect() are for any thread.
 class Client {
  public:
@@ -19,7 +27,7 @@ class Client {
   [[nodiscard]] bool serve();
 
   // When the connection ends unless the client has sent more.
-  [[nodiscard]] SocketClock::time_point deadline() const { return deadline_; }
+  [[nodiscard]] Instant deadline() const { return deadline_; }
   [[nodiscard]] bool has_logged_in() const { return connection_.has_logged_in(); }
   [[nodiscard]] int fd() const { return channel_.fd(); }
 
@@ -35,7 +43,7 @@ class Client {
   std::atomic<int>& lingering_;
   Channel channel_;
   Connection connection_;  // After channel_, so that no KILL can reach a closed descriptor.
-  SocketClock::time_point deadline_;
+  Instant deadline_;
   bool greeted_ = false;
 };
 

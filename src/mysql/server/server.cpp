@@ -1,90 +1,307 @@
 #include "pinbad/mysql/server.h"
 
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
-#include <exception>
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <map>
+#include <system_error>
 #include <utility>
 
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
 #include <fmt/format.h>
 
-#include "mysql/protocol/shared_state.h"
-#include "mysql/server/event_loop.h"
+#include "mysql/server/client.h"
 #include "mysql/server/listeners.h"
+#include "mysql/server/worker_pool.h"
+#include "pinbad/base/acceptor.h"
+#include "pinbad/base/thread.h"
 
 namespace pinbad::mysql {
+namespace {
 
-class Server::Impl {
+namespace asio = boost::asio;
+using Watch = asio::posix::stream_descriptor;
+using ErrorCode = boost::system::error_code;
+using namespace std::chrono_literals;
+
+constexpr std::size_t kSlotsForSystemRoot = 4;  // Beyond max_connections.
+constexpr auto kLoginGrace = 1s;  // After this, a client that has not logged in may lose its slot to a new one.
+
+// An interrupt misses a statement that is just starting, so it is repeated. The first is late by as much, which lets a
+// client that closes its sending side still have a quick answer.
+constexpr auto kCancelInterval = 20ms;
+
+// The number of connections, at most `wanted`, that leaves the rest of the process the files that it needs.
+std::size_t connections_that_fit(std::size_t wanted) {
+  constexpr rlim_t kFilesForOtherUses = 128;
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return wanted;
+  return std::min<rlim_t>(wanted, limit.rlim_cur - std::min(kFilesForOtherUses, limit.rlim_cur / 2));
+}
+
+// Without its connection id.
+Peer peer_of(const Arrival& arrival) {
+  if (const SocketAddress& peer = arrival.peer; peer.family() != AF_UNIX) {
+    return {.address = peer.host().to_string(),
+            .port = peer.port(),
+            .origin = peer.is_loopback() ? auth::Origin::local : auth::Origin::remote};
+  }
+  ucred credentials{};
+  socklen_t size = sizeof credentials;
+  const bool is_root =
+      getsockopt(arrival.socket.get(), SOL_SOCKET, SO_PEERCRED, &credentials, &size) == 0 && credentials.uid == 0;
+  return {.address = "localhost", .origin = is_root ? auth::Origin::system_root : auth::Origin::local};
+}
+
+void refuse(const Descriptor& socket, const std::string& reason) {
+  const std::string frame = refusal_frame({sql::ErrorCode::too_many_connections, reason});
+  send(socket.get(), frame.data(), frame.size(), MSG_NOSIGNAL);
+}
+
+// Its own thread accepts clients, waits on the idle ones, keeps their deadlines and notices hang-ups. That thread never
+// reads a packet or runs a statement: a client with something to say is dispatched to a worker.
+class AsioServer final : public Server {
  public:
-  Impl(const ServerOptions& server_options, Security security, const Clock& clock, Log log)
-      : options(server_options), shared(options.limits, std::move(security), clock, std::move(log)) {}
+  // Takes all the descriptors that it needs, so that start() has nothing left to fail on. Throws if there are none.
+  AsioServer(ServerOptions options, std::vector<ListeningSocket> listeners, auth::Realm& realm, const Clock& clock,
+             const Log& log)
+      : options_(std::move(options)), shared_(options_.limits, realm, clock, log) {
+    const int hangups = epoll_create1(EPOLL_CLOEXEC);
+    if (hangups < 0) throw std::system_error(errno, std::generic_category(), "epoll_create1");
+    hangups_.assign(hangups);
+    for (ListeningSocket& listener : listeners) {
+      acceptors_.emplace_back(io_, std::move(listener.socket), [this](Arrival arrival) { admit(std::move(arrival)); });
+      endpoints_.push_back(listener.name);
+    }
+  }
+  ~AsioServer() override { stop(); }
 
-  ServerOptions options;  // With the port and the limits that are in force.
-  SharedState shared;
-  std::vector<std::string> endpoints;
-  std::unique_ptr<EventLoop> loop;
-  bool running = false;
-  bool has_socket_file = false;
+  void start(sql::Engine& engine) override {
+    engine_ = &engine;
+    await_hangups();
+    thread_ = start_thread("sql-listen", [this](const std::stop_token& stop) { run(stop); });
+  }
+
+  void stop() override {
+    // While we still listen, no successor can have put its own socket there.
+    if (std::exchange(has_socket_file_, false)) unlink(options_.socket.c_str());
+    thread_ = {};
+  }
+
+  [[nodiscard]] const ServerOptions& options() const override { return options_; }
+  [[nodiscard]] std::vector<std::string> endpoints() const override { return endpoints_; }
+
+  [[nodiscard]] std::vector<sql::NamedValue> status() const override {
+    std::vector<sql::NamedValue> rows = shared_.status();
+    rows.push_back({"Threadpool_threads", static_cast<std::int64_t>(workers_.thread_count())});
+    return rows;
+  }
+
+ private:
+  using Id = std::uint32_t;
+
+  // One of max_connections: a client, and what this thread waits for on its behalf. Handlers name a slot by its id,
+  // since it may be gone when they run.
+  struct Slot {
+    Slot(asio::io_context& io, std::unique_ptr<Client> owned)
+        : client(std::move(owned)), readable(io), deadline(io), canceller(io) {}
+    ~Slot() { stop_watching(); }
+
+    // Asio would wake for every packet on a descriptor that it knows, so it knows this one only while it is idle.
+    void stop_watching() {
+      if (readable.is_open()) readable.release();
+    }
+
+    std::unique_ptr<Client> client;
+    Watch readable;
+    asio::steady_timer deadline;
+    asio::steady_timer canceller;
+    Instant accepted;
+    bool with_worker = false;
+  };
+
+  void run(const std::stop_token& stop) {
+    const std::stop_callback on_stop(stop, [this] { asio::post(io_, [this] { close_all(); }); });
+    while (!io_.stopped()) {
+      try {
+        io_.run();
+      } catch (const std::exception& error) {
+        shared_.warn(Warning::internal_error, fmt::format("Cannot serve an SQL client: {}", error.what()));
+      }
+    }
+  }
+
+  void admit(Arrival arrival) {
+    Counters& counters = shared_.counters();
+    if (!arrival.shortage.empty()) {
+      ++counters.accept_errors;
+      shared_.warn(Warning::connection_limit, "Cannot accept an SQL connection: " + arrival.shortage);
+      if (arrival.socket) refuse(arrival.socket, "Too many connections: " + arrival.shortage);
+      return;
+    }
+    ++counters.connections;
+    Peer peer = peer_of(arrival);
+    const std::size_t limit = shared_.limits().max_connections;
+    const std::size_t extra = peer.origin == auth::Origin::system_root ? kSlotsForSystemRoot : 0;
+    if (slots_.size() >= limit + extra && !evict_unauthenticated()) {
+      ++counters.refused_connections;
+      const std::string reason = fmt::format("Too many connections (max_connections is {})", limit);
+      shared_.warn(Warning::connection_limit, fmt::format("Refused {}: {}", peer.name(), reason));
+      return refuse(arrival.socket, reason);
+    }
+
+    do {
+      ++last_id_;
+    } while (last_id_ == 0 || slots_.contains(last_id_));
+    peer.connection_id = last_id_;
+    epoll_event event{.events = EPOLLRDHUP | EPOLLONESHOT, .data = {.u32 = last_id_}};
+    epoll_ctl(hangups_.native_handle(), EPOLL_CTL_ADD, arrival.socket.get(), &event);
+    auto client = std::make_unique<Client>(std::move(arrival.socket), std::move(peer), shared_, *engine_, lingering_);
+    slots_.try_emplace(last_id_, io_, std::move(client)).first->second.accepted = shared_.clock().now();
+    counters.max_used_connections = std::max(counters.max_used_connections.load(), std::ssize(slots_));
+    dispatch(last_id_);
+  }
+
+  // Keeps those who connect and never log in from shutting out those who would.
+  bool evict_unauthenticated() {
+    const auto cutoff = shared_.clock().now() - kLoginGrace;
+    const auto found = std::ranges::find_if(slots_, [&](const auto& entry) {
+      return !entry.second.with_worker && !entry.second.client->has_logged_in() && entry.second.accepted < cutoff;
+    });
+    if (found == slots_.end()) return false;
+    slots_.erase(found);
+    return true;
+  }
+
+  Slot* find(Id id) {
+    const auto found = slots_.find(id);
+    return found == slots_.end() ? nullptr : &found->second;
+  }
+
+  void dispatch(Id id) {
+    Slot* slot = find(id);
+    if (slot == nullptr) return;
+    slot->stop_watching();
+    slot->deadline.cancel();
+    slot->with_worker = workers_.submit([this, id, client = slot->client.get()] {
+      const bool open = client->serve();
+      asio::post(io_, [this, id, open] { await_command(id, open); });
+    });
+    if (!slot->with_worker) {
+      shared_.warn(Warning::internal_error, "Closed an SQL connection: the system will not start a thread for it");
+      slots_.erase(id);
+    }
+  }
+
+  // Waits for the next command of a client that its worker has done with.
+  void await_command(Id id, bool open) {
+    Slot& slot = slots_.at(id);
+    slot.with_worker = false;
+    ErrorCode error;
+    if (!open || closing_ || slot.readable.assign(slot.client->fd(), error)) {
+      slots_.erase(id);
+      return;
+    }
+    slot.readable.async_wait(Watch::wait_read, [this, id](const ErrorCode& aborted) {
+      if (!aborted) dispatch(id);
+    });
+    slot.deadline.expires_after(slot.client->deadline() - shared_.clock().now());
+    slot.deadline.async_wait([this, id](const ErrorCode& aborted) {
+      if (!aborted) time_out(id);
+    });
+  }
+
+  void time_out(Id id) {
+    const Slot* slot = find(id);
+    if (slot == nullptr || slot->with_worker || slot->deadline.expiry() > asio::steady_timer::clock_type::now()) return;
+    ++shared_.counters().timeouts;
+    slots_.erase(id);
+  }
+
+  // Asio cannot wait for a hang-up apart from data, so an epoll set of our own gathers those.
+  void await_hangups() {
+    hangups_.async_wait(Watch::wait_read, [this](const ErrorCode&) {
+      if (closing_) return;
+      std::array<epoll_event, 64> events{};
+      const int count = epoll_wait(hangups_.native_handle(), events.data(), events.size(), 0);
+      await_hangups();
+      for (int i = 0; i < count; ++i) keep_cancelling(events[i].data.u32);
+    });
+  }
+
+  void keep_cancelling(Id id) {
+    Slot* slot = find(id);
+    if (slot == nullptr) return;
+    slot->canceller.expires_after(kCancelInterval);
+    slot->canceller.async_wait([this, id](const ErrorCode& aborted) {
+      Slot* still_there = aborted ? nullptr : find(id);
+      if (still_there == nullptr) return;
+      still_there->client->cancel();
+      keep_cancelling(id);
+    });
+  }
+
+  // The cancellers keep the loop running until the last worker has given its client back.
+  void close_all() {
+    closing_ = true;
+    acceptors_.clear();
+    hangups_.close();
+    std::erase_if(slots_, [](const auto& entry) { return !entry.second.with_worker; });
+    for (auto& [id, slot] : slots_) {
+      slot.client->disconnect();
+      slot.client->cancel();
+      keep_cancelling(id);
+    }
+  }
+
+  const ServerOptions options_;
+  SharedState shared_;
+  std::vector<std::string> endpoints_;
+  bool has_socket_file_ = !options_.socket.empty();
+  sql::Engine* engine_ = nullptr;
+  asio::io_context io_{1};
+  std::atomic<int> lingering_ = 0;
+
+  // Only the server's thread touches these once it has started.
+  std::vector<Acceptor> acceptors_;
+  Watch hangups_{io_};
+  std::map<Id, Slot> slots_;
+  Id last_id_ = 0;
+  bool closing_ = false;
+
+  WorkerPool workers_;  // After io_, to which its threads post.
+  std::jthread thread_;
 };
 
-std::expected<std::unique_ptr<Server>, std::string> Server::listen(const ServerOptions& options, Security security,
-                                                                   const Clock& clock, Log log) {
-  auto listeners = open_listeners(options, /*loopback_only=*/!security.accounts->any_has_password());
+}  // namespace
+
+std::expected<std::unique_ptr<Server>, std::string> Server::listen(const ServerOptions& options, auth::Realm& realm,
+                                                                   const Clock& clock, const Log& log) {
+  const auto safe = realm.security().accounts->check_exposure("bind_address", options.bind_address);
+  auto listeners = safe ? open_listeners(options) : std::unexpected(safe.error());
   if (!listeners) return std::unexpected(listeners.error());
 
   ServerOptions in_force = options;
   in_force.port = listeners->front().port;
-  in_force.limits.max_connections = make_room_for_connections(options.limits.max_connections);
+  in_force.limits.connection_memory = options.limits.connection_memory_in_force();
+  in_force.limits.max_connections = connections_that_fit(options.limits.max_connections);
   if (in_force.limits.max_connections < options.limits.max_connections) {
     log.warning(fmt::format("max_connections is {}, not {}, to fit the limit on open files (ulimit -n, LimitNOFILE=)",
                             in_force.limits.max_connections, options.limits.max_connections));
   }
-
-  std::unique_ptr<Server> server(
-      new Server(std::make_unique<Impl>(in_force, std::move(security), clock, std::move(log))));
-  Impl& impl = *server->impl_;
-  impl.has_socket_file = !options.socket.empty();
-  for (const Listener& listener : *listeners) impl.endpoints.push_back(listener.name);
   try {
-    impl.loop = EventLoop::create(std::move(*listeners), impl.shared);
+    return std::make_unique<AsioServer>(in_force, std::move(*listeners), realm, clock, log);
   } catch (const std::exception& error) {
     return std::unexpected(fmt::format("cannot listen for SQL: {}", error.what()));
   }
-  return server;
-}
-
-Server::Server(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
-
-Server::~Server() { stop(); }
-
-void Server::start(sql::Engine& engine) {
-  impl_->loop->start(engine);
-  impl_->running = true;
-}
-
-void Server::stop() {
-  // While we still listen, no successor can have put its own socket there.
-  if (std::exchange(impl_->has_socket_file, false)) unlink(impl_->options.socket.c_str());
-  if (std::exchange(impl_->running, false)) impl_->loop->stop();
-}
-
-void Server::set_security(Security security) { impl_->shared.set_security(std::move(security)); }
-
-std::uint16_t Server::port() const { return impl_->options.port; }
-
-std::vector<std::string> Server::endpoints() const { return impl_->endpoints; }
-
-std::vector<sql::NamedValue> Server::status() const {
-  std::vector<sql::NamedValue> rows = impl_->shared.status();
-  rows.push_back({"Threadpool_threads", static_cast<std::int64_t>(impl_->loop->worker_count())});
-  return rows;
-}
-
-std::vector<sql::NamedValue> Server::variables() const {
-  std::vector<sql::NamedValue> rows = impl_->shared.variables();
-  rows.push_back({"bind_address", impl_->options.bind_address});
-  rows.push_back({"port", std::int64_t{port()}});
-  rows.push_back({"socket", impl_->options.socket});
-  return rows;
 }
 
 }  // namespace pinbad::mysql

@@ -8,12 +8,12 @@
 #include <utility>
 
 #include "pinbad/base/memory.h"
+#include "pinbad/base/thread.h"
 
 namespace pinbad::mysql {
 namespace {
 
 void set_up_thread(int nice) {
-  pthread_setname_np(pthread_self(), "sql-query");
   setpriority(PRIO_PROCESS, 0, nice);  // On Linux this is the calling thread's alone.
   // OpenSSL writes to sockets without MSG_NOSIGNAL.
   sigset_t signals;
@@ -29,23 +29,25 @@ WorkerPool::WorkerPool(std::chrono::milliseconds idle_time)
 
 WorkerPool::~WorkerPool() {
   std::unique_lock lock(mutex_);
-  stopping_ = true;
-  job_added_.notify_all();
+  for (std::jthread& thread : threads_) thread.request_stop();
   thread_ended_.wait(lock, [this] { return threads_.empty(); });
-  lock.unlock();
-  if (last_ended_.joinable()) last_ended_.join();
 }
 
+// The caller starts each new thread, and hands it its first job. If workers started one another, each would first wait
+// its turn behind all the busy ones, and the last job of a burst would wait for all those turns.
 bool WorkerPool::submit(std::function<void()> job) {
-  {
-    const std::scoped_lock lock(mutex_);
-    jobs_.push_back(std::move(job));
-    grow_if_needed();
-    if (threads_.empty()) {
-      jobs_.pop_back();
-      return false;
+  const std::scoped_lock lock(mutex_);
+  if (jobs_.size() >= idle_) {
+    const auto self = threads_.emplace(threads_.end());
+    try {
+      *self = start_thread("sql-query", [this, self, job](const std::stop_token& stop) { work(self, job, stop); });
+      return true;
+    } catch (const std::system_error&) {
+      threads_.erase(self);
     }
   }
+  if (threads_.empty()) return false;
+  jobs_.push_back(std::move(job));
   job_added_.notify_one();
   return true;
 }
@@ -55,40 +57,25 @@ std::size_t WorkerPool::thread_count() const {
   return threads_.size();
 }
 
-// One thread starts at a time, and starts the next if jobs still wait. So a burst of short jobs needs few threads.
-void WorkerPool::grow_if_needed() {
-  if (starting_ || jobs_.size() <= idle_) return;
-  const auto slot = threads_.emplace(threads_.end());
-  try {
-    *slot = std::thread(&WorkerPool::work, this, slot);
-    starting_ = true;
-  } catch (const std::system_error&) {
-    threads_.erase(slot);
-  }
-}
-
-void WorkerPool::work(Threads::iterator self) {
+void WorkerPool::work(Threads::iterator self, std::function<void()> job, const std::stop_token& stop) {
   set_up_thread(nice_);
-  std::unique_lock lock(mutex_);
-  starting_ = false;
+  std::unique_lock lock(mutex_, std::defer_lock);
   while (true) {
-    ++idle_;
-    job_added_.wait_for(lock, idle_time_, [this] { return stopping_ || !jobs_.empty(); });
-    --idle_;
-    if (jobs_.empty()) break;
-    const std::function<void()> job = std::move(jobs_.front());
-    jobs_.pop_front();
-    grow_if_needed();
-    lock.unlock();
     job();
     lock.lock();
+    ++idle_;
+    job_added_.wait_for(lock, stop, idle_time_, [this] { return !jobs_.empty(); });
+    --idle_;
+    if (jobs_.empty()) break;
+    job = std::move(jobs_.front());
+    jobs_.pop_front();
+    lock.unlock();
   }
-  std::thread previous = std::exchange(last_ended_, std::move(*self));
+  const std::jthread previous = std::exchange(last_ended_, std::move(*self));
   threads_.erase(self);
-  const bool gone_idle = threads_.empty() && !stopping_;
+  const bool gone_idle = threads_.empty() && !stop.stop_requested();
   thread_ended_.notify_all();
   lock.unlock();
-  if (previous.joinable()) previous.join();
   if (gone_idle) return_free_memory();
 }
 

@@ -27,23 +27,20 @@ class WorkerPool {
   [[nodiscard]] std::size_t thread_count() const;
 
  private:
-  using Threads = std::list<std::thread>;
+  using Threads = std::list<std::jthread>;
 
-  void grow_if_needed();
-  void work(Threads::iterator self);
+  void work(Threads::iterator self, std::function<void()> job, const std::stop_token& stop);
 
   const std::chrono::milliseconds idle_time_;
   const int nice_;
 
   mutable std::mutex mutex_;  // Guards the rest.
-  std::condition_variable job_added_;
+  std::condition_variable_any job_added_;
   std::condition_variable thread_ended_;
-  std::deque<std::function<void()>> jobs_;
+  std::deque<std::function<void()>> jobs_;  // For threads that are idle, or that will be.
   Threads threads_;
-  std::thread last_ended_;  // Each thread that ends joins the one before it.
+  std::jthread last_ended_;  // Each thread that ends joins the one before it.
   std::size_t idle_ = 0;
-  bool starting_ = false;
-  bool stopping_ = false;
 };
 
 }  // namespace pinbad::mysql

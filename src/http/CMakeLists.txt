@@ -1,0 +1,3 @@
+find_package(ZLIB REQUIRED)
+
+pinbad_module(http USES base LIBRARIES ZLIB::ZLIB)
