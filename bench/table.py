@@ -250,8 +250,24 @@ def crowd() -> None:
         show("stalled readers")
 
 
+def burst() -> None:
+    """150 clients start an endless statement at the same moment."""
+    with pinbad() as rig, ExitStack() as stack:
+        rig.load("plain", 1000).send(1000)
+        clients = [stack.enter_context(bare_client(rig.server.sql_port)) for _ in range(150)]
+        time.sleep(8)  # Until no worker is left from the logins.
+        for client in clients:
+            send_packet(client, 0, b"\x03SELECT MAX(a.id ^ b.id ^ c.id ^ d.id) "
+                                   b"FROM request a, request b, request c, request d")
+        query_ms = measure.timed_ms(rig.db, "SELECT 1")
+        began = time.monotonic()
+        bare_client(rig.server.sql_port).close()
+        print(f"another client's SELECT 1 takes {query_ms:.0f} ms, and then a login "
+              f"{(time.monotonic() - began) * 1000:.0f} ms")
+
+
 def main() -> None:
-    others = {"flood": flood, "overload": overload, "first-read": first_read, "crowd": crowd}
+    others = {"flood": flood, "overload": overload, "first-read": first_read, "crowd": crowd, "burst": burst}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", nargs="?", default="table", choices=["table", *others])
     parser.add_argument("--rounds", type=int, default=3, help="the table gives the median of these (%(default)s)")

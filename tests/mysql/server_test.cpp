@@ -88,6 +88,16 @@ TEST_CASE("no job waits behind one that blocks, and all run at the same low prio
   CHECK(priorities == std::vector(kJobs, std::min(getpriority(PRIO_PROCESS, 0) + WorkerPool::kNiceIncrement, 19)));
 }
 
+TEST_CASE("each job of a burst has its thread at once, without waiting for the others to be scheduled") {
+  std::latch release(1);
+  WorkerPool pool;
+  for (std::size_t jobs = 1; jobs <= 50; ++jobs) {
+    CHECK(pool.submit([&] { release.wait(); }));
+    CHECK(pool.thread_count() == jobs);
+  }
+  release.count_down();
+}
+
 TEST_CASE("idle workers end, and new ones take their place") {
   WorkerPool pool(std::chrono::milliseconds(0));
   for (int round = 0; round < 20; ++round) {

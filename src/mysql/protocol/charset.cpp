@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include <fmt/format.h>
-
 #include "pinbad/base/text.h"
 
 namespace pinbad::mysql {
@@ -21,28 +19,6 @@ bool is_ascii(std::string_view text) {
   return all < 0x80;
 }
 
-// Requires one well-formed character of two or more bytes.
-char32_t code_point(std::string_view character) {
-  char32_t point = static_cast<unsigned char>(character[0]) & (0x7FU >> character.size());
-  for (const char c : character.substr(1)) point = (point << 6U) | (static_cast<unsigned char>(c) & 0x3FU);
-  return point;
-}
-
-// Requires a code point below 0x10000.
-void append_utf8(char32_t point, std::string& out) {
-  if (point < 0x80) {
-    out += static_cast<char>(point);
-    return;
-  }
-  if (point < 0x800) {
-    out += static_cast<char>(0xC0U | (point >> 6U));
-  } else {
-    out += static_cast<char>(0xE0U | (point >> 12U));
-    out += static_cast<char>(0x80U | ((point >> 6U) & 0x3FU));
-  }
-  out += static_cast<char>(0x80U | (point & 0x3FU));
-}
-
 char to_latin1(char32_t point) {
   if (point >= 0xA0 && point <= 0xFF) return static_cast<char>(point);
   const std::size_t index = kLatin1Extras.find(point);
@@ -53,33 +29,15 @@ char to_latin1(char32_t point) {
 template <typename Emit>
 void encode_characters(std::string_view text, Charset charset, Emit emit) {
   while (!text.empty()) {
-    const std::string_view character = text.substr(0, std::max<std::size_t>(utf8_character_bytes(text), 1));
-    text.remove_prefix(character.size());
-    if (character.size() == 1 || (charset == Charset::utf8mb3 && character.size() <= 3)) {
-      emit(character);
+    const std::string_view rest = text;
+    const char32_t point = take_character(text);
+    if (point < 0x80 || (charset == Charset::utf8mb3 && point <= 0xFFFF)) {
+      emit(rest.substr(0, rest.size() - text.size()));
     } else {
-      const char byte = charset == Charset::latin1 ? to_latin1(code_point(character)) : '?';
+      const char byte = charset == Charset::latin1 ? to_latin1(point) : '?';
       emit(std::string_view(&byte, 1));
     }
   }
-}
-
-std::string_view decode_with(std::string_view bytes, Charset charset, std::string_view escape, std::string& storage) {
-  if (is_ascii(bytes) || (charset != Charset::latin1 && is_utf8(bytes))) return bytes;
-  storage.clear();
-  while (!bytes.empty()) {
-    const auto byte = static_cast<unsigned char>(bytes[0]);
-    const std::size_t length = charset == Charset::latin1 ? 1 : utf8_character_bytes(bytes);
-    if (charset == Charset::latin1) {
-      append_utf8(byte >= 0x80 && byte < 0xA0 ? kLatin1Extras[byte - 0x80] : byte, storage);
-    } else if (length > 0) {
-      storage += bytes.substr(0, length);
-    } else {
-      storage += fmt::format("{}{:02X}", escape, byte);
-    }
-    bytes.remove_prefix(std::max<std::size_t>(length, 1));
-  }
-  return storage;
 }
 
 }  // namespace
@@ -119,11 +77,23 @@ std::size_t encoded_size(std::string_view text, Charset charset) {
 }
 
 std::string_view decode(std::string_view bytes, Charset charset, std::string& storage) {
-  return decode_with(bytes, charset, R"(\x)", storage);
+  if (is_ascii(bytes) || (charset != Charset::latin1 && is_utf8(bytes))) return bytes;
+  if (charset != Charset::latin1) return storage = as_utf8(bytes);
+  storage.clear();
+  for (const unsigned char byte : bytes)
+    append_character(byte >= 0x80 && byte < 0xA0 ? kLatin1Extras[byte - 0x80] : byte, storage);
+  return storage;
 }
 
 std::string_view decode_statement(std::string_view bytes, Charset charset, std::string& storage) {
-  return decode_with(bytes, charset, R"(\\x)", storage);
+  if (charset == Charset::latin1 || is_ascii(bytes) || is_utf8(bytes)) return decode(bytes, charset, storage);
+  for (storage.clear(); !bytes.empty();) {
+    const std::size_t length = utf8_character_bytes(bytes);
+    if (length == 0) storage += '\\';
+    append_as_utf8(bytes.substr(0, std::max<std::size_t>(length, 1)), storage);
+    bytes.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return storage;
 }
 
 }  // namespace pinbad::mysql

@@ -5,8 +5,6 @@
 
 #include <fmt/format.h>
 
-#include "pinbad/base/text.h"
-
 namespace pinbad::mysql {
 namespace {
 
@@ -26,29 +24,6 @@ std::uint32_t require_id(ByteReader& body) {
   const std::uint32_t id = read_id(body);
   require_whole(body);
   return id;
-}
-
-// As LIKE, byte by byte and with no escapes.
-bool matches(std::string_view name, std::string_view pattern) {
-  std::size_t at = 0;
-  std::size_t next = 0;
-  std::size_t retry_at = 0;
-  std::size_t after_percent = 0;
-  while (at < name.size()) {
-    if (next < pattern.size() && pattern[next] == '%') {
-      after_percent = ++next;
-      retry_at = at;
-    } else if (next < pattern.size() && (pattern[next] == '_' || pattern[next] == name[at])) {
-      ++next;
-      ++at;
-    } else if (after_percent > 0) {
-      next = after_percent;
-      at = ++retry_at;
-    } else {
-      return false;
-    }
-  }
-  return pattern.find_first_not_of('%', next) == std::string_view::npos;
 }
 
 }  // namespace
@@ -168,11 +143,9 @@ void Commands::execute(ByteReader& body) {
 
 void Commands::list_fields(ByteReader& body) {
   std::string storage;
-  const auto columns =
-      value_or_throw(session_.columns_of(decode(body.terminated_or_rest(), client_charset(), storage)));
-  const std::string pattern = to_lower(decode(body.terminated_or_rest().substr(0, 256), client_charset(), storage));
-  for (const sql::ResultColumn& column : columns) {
-    if (!pattern.empty() && !matches(to_lower(column.name), pattern)) continue;
+  const std::string table(decode(body.terminated_or_rest(), client_charset(), storage));
+  const std::string_view pattern = decode(body.terminated_or_rest().substr(0, 256), client_charset(), storage);
+  for (const sql::ResultColumn& column : value_or_throw(session_.columns_of(table, pattern))) {
     std::string& out = writer_.open();
     append_column_definition(column, results_charset(), out);
     out += '\xFB';  // The default value: NULL.

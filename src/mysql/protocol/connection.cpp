@@ -35,7 +35,7 @@ std::size_t Connection::bytes_wanted() const {
 void Connection::receive(std::string_view input) {
   while (open() && !input.empty()) {
     Status status = reader_.feed(input);
-    // A stranger is not waited for: it may not even speak this protocol.
+    // Before login, an oversized packet is refused without reading it: the client may not even speak this protocol.
     if (phase_ == Phase::login && reader_.discarding()) status = Status::too_large;
     if (status == Status::incomplete) return;
     ++packets_received_;
@@ -85,7 +85,7 @@ void Connection::continue_login(const std::optional<Admission>& admission) {
   const bool multi_statements = (login_.capabilities() & capability::kMultiStatements) != 0;
   {
     const std::scoped_lock lock(commands_mutex_);
-    commands_.reset();  // First, since the new session has the same id.
+    commands_.reset();  // The old session must end first, since the new one has the same id.
     commands_ =
         std::make_unique<Commands>(shared_, engine_, std::move(identity), disconnect_, writer_, multi_statements);
   }
@@ -104,7 +104,7 @@ void Connection::refuse(const sql::Error& error) {
 }
 
 void Connection::expect_next() {
-  // Before the flush, which may wait long: the packet's memory is of use to others.
+  // Frees the last packet's memory for others before the flush, which may wait long.
   if (phase_ == Phase::login) {
     reader_.expect(writer_.next_sequence(), kLoginBytesMax);
   } else {

@@ -41,7 +41,7 @@ class Connection {
   [[nodiscard]] const Peer& peer() const { return peer_; }
 
   // Frees what an idle connection can do without.
-  void rest() { writer_.release_memory(); }
+  void release_memory() { writer_.release_memory(); }
 
   // Interrupts the running statement, and lets no other start. Thread-safe.
   void cancel();

@@ -46,7 +46,7 @@ PacketReader::Status PacketReader::feed(std::string_view& input) {
         payload_ = take(input, frame_bytes_left_);
         return Status::complete;
       }
-      make_room();
+      reserve_frame();
     }
 
     const std::string_view piece = take(input, frame_bytes_left_);
@@ -63,7 +63,7 @@ PacketReader::Status PacketReader::feed(std::string_view& input) {
 }
 
 // Decides on a frame's header alone, so that what will be refused is never held.
-void PacketReader::make_room() {
+void PacketReader::reserve_frame() {
   if (discarding()) return;
   if (frame_bytes_left_ > bytes_max_ - buffer_.size()) {
     outcome_ = Status::too_large;

@@ -41,7 +41,7 @@ class PacketReader {
   [[nodiscard]] std::size_t bytes_wanted() const;
 
  private:
-  void make_room();
+  void reserve_frame();
 
   std::size_t frame_bytes_max_;
   std::size_t bytes_max_ = 0;
@@ -52,7 +52,7 @@ class PacketReader {
   std::size_t frame_bytes_left_ = 0;
   bool last_frame_ = false;
   std::string buffer_;
-  MemoryLease lease_;  // For buffer_.
+  MemoryLease lease_;  // Charges buffer_ to connection_memory.
   std::string_view payload_;
 };
 
@@ -99,8 +99,8 @@ class PacketWriter {
   Transport& transport_;
   std::size_t frame_bytes_max_;
   std::string buffer_;
-  std::size_t sent_ = 0;           // Of buffer_.
-  std::size_t payload_start_ = 0;  // Of the open packet, in buffer_.
+  std::size_t sent_ = 0;           // How much of buffer_ the transport has taken.
+  std::size_t payload_start_ = 0;  // Where in buffer_ the payload of the open packet starts.
   std::size_t packet_bytes_left_ = 0;
   std::size_t frame_bytes_left_ = 0;
   bool last_frame_ = false;

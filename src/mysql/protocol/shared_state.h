@@ -17,8 +17,8 @@ struct Counters {
 
   Counter connections = 0;
   Counter max_used_connections = 0;
-  Counter aborted_connects = 0;  // Ended before they had logged in.
-  Counter aborted_clients = 0;   // Ended later, without saying goodbye.
+  Counter aborted_connects = 0;  // Connections that ended before they had logged in.
+  Counter aborted_clients = 0;   // Those that ended later, without COM_QUIT.
   Counter refused_connections = 0;
   Counter accept_errors = 0;
   Counter access_denied = 0;

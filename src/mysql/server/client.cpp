@@ -50,7 +50,7 @@ bool Client::serve_input() {
       return false;
     }
     if (*received == 0 && !linger()) {
-      connection_.rest();
+      connection_.release_memory();
       return true;
     }
   }

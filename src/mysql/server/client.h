@@ -37,6 +37,7 @@ class Client {
  private:
   bool serve_input();
   void handle(std::string_view input);
+  // Waits a little on this worker for more input, unless many workers do so already. True if some came.
   bool linger();
 
   SharedState& shared_;
