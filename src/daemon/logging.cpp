@@ -5,8 +5,9 @@
 #include <unistd.h>
 
 #include <memory>
+#include <utility>
 
-#include <spdlog/logger.h>
+#include <spdlog/async.h>
 #include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
@@ -39,14 +40,23 @@ class JournalFormatter final : public spdlog::formatter {
 
 }  // namespace
 
-Log standard_error_log(const Environment& environment) {
-  auto logger = std::make_shared<spdlog::logger>("pinbad", std::make_shared<spdlog::sinks::stderr_sink_mt>());
+LogWriter::LogWriter(const Environment& environment) {
+  constexpr std::size_t kLinesWaitingMax = 1024;
+  queue_ = std::make_shared<spdlog::details::thread_pool>(kLinesWaitingMax, /*threads_n=*/1,
+                                                          [] { pthread_setname_np(pthread_self(), "log"); });
+  auto logger = std::make_shared<spdlog::async_logger>("pinbad", std::make_shared<spdlog::sinks::stderr_sink_mt>(),
+                                                       queue_, spdlog::async_overflow_policy::overrun_oldest);
   if (standard_error_is_journal(environment)) {
     logger->set_formatter(std::make_unique<JournalFormatter>());
   } else {
     logger->set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l: %v", spdlog::pattern_time_type::utc);
   }
-  return Log(std::move(logger));
+  log_ = Log(std::move(logger));
+}
+
+void LogWriter::report_dropped_lines() {
+  const std::size_t before = std::exchange(dropped_, queue_->overrun_counter());
+  if (dropped_ > before) log_.error(fmt::format("standard error was too slow: {} lines so far were dropped", dropped_));
 }
 
 }  // namespace pinbad::daemon

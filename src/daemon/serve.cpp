@@ -100,10 +100,24 @@ class Heartbeat {
 
 class Daemon {
  public:
-  Daemon(std::span<const std::string> arguments, const Environment& environment, Log log)
-      : arguments_(arguments), environment_(environment), log_(std::move(log)) {}
+  Daemon(std::span<const std::string> arguments, const Environment& environment)
+      : arguments_(arguments), environment_(environment), log_writer_(environment) {}
 
-  void run() {
+  // Gives the exit status.
+  int run() {
+    try {
+      serve_until_stopped();
+    } catch (const std::exception& error) {
+      log_.error(error.what());
+      return EXIT_FAILURE;
+    }
+    log_writer_.report_dropped_lines();
+    log_.info("stopped");
+    return EXIT_SUCCESS;
+  }
+
+ private:
+  void serve_until_stopped() {
     raise_open_file_limit();
     Setup setup = load();
     log_.set_level(setup.settings.log_level);
@@ -116,12 +130,12 @@ class Daemon {
     while ((signal = signals_.wait(interval)) != SIGTERM && signal != SIGINT) {
       if (signal == SIGHUP) reload(service);
       heartbeat.beat(clock_.now());
+      log_writer_.report_dropped_lines();
     }
     notify("STOPPING=1\nSTATUS=Stopping");
     log_.info(fmt::format("stopping on {}", signal == SIGTERM ? "SIGTERM" : "SIGINT"));
   }
 
- private:
   [[nodiscard]] Setup load() const {
     Config config = load_config(arguments_, environment_, files_);
     for (const std::string& warning : config.warnings) log_.warning(warning);
@@ -142,8 +156,9 @@ class Daemon {
 
   const std::span<const std::string> arguments_;
   const Environment& environment_;
-  const Log log_;
-  const Signals signals_;
+  const Signals signals_;  // Before the first thread, which is the log's.
+  LogWriter log_writer_;
+  const Log log_ = log_writer_.log();
   const SystemClock clock_{};
   const DiskFiles files_{};
 };
@@ -151,15 +166,7 @@ class Daemon {
 }  // namespace
 
 int serve(std::span<const std::string> arguments, const Environment& environment) {
-  const Log log = standard_error_log(environment);
-  try {
-    Daemon(arguments, environment, log).run();
-  } catch (const std::exception& error) {
-    log.error(error.what());
-    return EXIT_FAILURE;
-  }
-  log.info("stopped");
-  return EXIT_SUCCESS;
+  return Daemon(arguments, environment).run();
 }
 
 }  // namespace pinbad::daemon

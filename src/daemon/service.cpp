@@ -5,8 +5,6 @@
 
 #include <fmt/format.h>
 
-#include "daemon/config/config.h"
-#include "daemon/config/credentials.h"
 #include "daemon/failure.h"
 #include "pinbad/base/thread.h"
 #include "pinbad/base/version.h"
@@ -27,18 +25,6 @@ pool::Pool reserve_pool(const pool::Options& options, Instant now) {
 }
 
 }  // namespace
-
-Setup prepare(Settings settings, const Environment& environment, const Files& files) {
-  ingest::Rules rules{.allow = value_or_fail(ingest::AllowList::parse(settings.allow))};
-  for (const std::string& rule : settings.rewrites) {
-    rules.rewrites.push_back(value_or_fail(ingest::RewriteRule::parse(rule)));
-  }
-  auth::Security security =
-      value_or_fail(auth::load_security(account_options(settings, environment, files), settings.tls));
-  value_or_fail(security.accounts->check_exposure("bind_address", settings.server.bind_address));
-  value_or_fail(exporter::check(settings.exports));
-  return {std::move(settings), std::move(rules), std::move(security)};
-}
 
 std::expected<void, std::string> check_progress(Instant ingest, Instant builder, Instant now) {
   const Duration idle = now - std::min(ingest, builder);

@@ -7,23 +7,11 @@
 #include <thread>
 #include <vector>
 
-#include "daemon/config/files.h"
-#include "daemon/config/settings.h"
-#include "pinbad/daemon/commands.h"
+#include "daemon/config/config.h"
 #include "pinbad/export/exporters.h"
 #include "pinbad/ingest/intake.h"
 
 namespace pinbad::daemon {
-
-// Settings, with what they name already read and checked.
-struct Setup {
-  Settings settings;
-  ingest::Rules rules;
-  auth::Security security;
-};
-
-// Does all of a start or a reload that can fail without binding or writing anything. Throws Failure.
-[[nodiscard]] Setup prepare(Settings settings, const Environment& environment, const Files& files);
 
 // What has stalled, if anything.
 [[nodiscard]] std::expected<void, std::string> check_progress(Instant ingest, Instant builder, Instant now);

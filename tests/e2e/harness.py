@@ -125,10 +125,16 @@ class Daemon(Process):
         self.password = self.env.get("MYSQL_ROOT_PASSWORD", "")  # Of root, for connect() and query().
         self._connection: Any = None
 
+    def start(self) -> None:
+        self._log_start = len(self.log()) if self.log_path.exists() else 0
+        super().start()
+
     def ready(self) -> bool:
         try:
             with socket.create_connection((HOST, self.port), DEADLINE) as probe:
-                return bool(probe.recv(1))
+                greeted = bool(probe.recv(1))
+            # The log is written by a thread of its own, so it can be a moment behind.
+            return greeted and bool(wait_until(lambda: " is ready: " in self.log()[self._log_start:]))
         except OSError:
             return False
 

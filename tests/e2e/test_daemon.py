@@ -1,5 +1,6 @@
 """The program itself: flags, files, signals, systemd's protocol and the commands."""
 
+import fcntl
 import os
 import pty
 import re
@@ -12,7 +13,7 @@ import termios
 import pymysql
 import pytest
 
-from harness import BINARY, DEADLINE, HOST, free_port, wait_for, wait_until
+from harness import BINARY, DEADLINE, HOST, Daemon, free_port, wait_for, wait_until
 from wire import Request
 
 ANY_PORTS = ("--port=0", "--pinba-port=0", f"--pinba-address={HOST}")
@@ -81,6 +82,8 @@ def test_settings_show_as_variables_but_passwords_do_not(start_daemon, tmp_path)
     ("--pinba-stats-history=soon", "--pinba-stats-history: 'soon' is not a number"),
     ("--pinba-address=127.0.0.256", "is not an IP address"),
     ("--bind-address=0.0.0.0", "needs a password"),
+    ("--bind-address=0", "needs a password"),
+    ("--bind-address=[::]", "needs a password"),
     ("--ssl-cert=/nonexistent.pem", "/nonexistent.pem"),
     ("--account=a:admin:hash:nonsense", "hash"),
 ])
@@ -122,6 +125,26 @@ def test_it_stops_cleanly_under_traffic_and_a_long_query(start_daemon, cleanup, 
     daemon.stop(how)
     assert daemon.log().endswith("stopped\n")
     assert not (tmp_path / "s").exists()
+
+
+def test_a_blocked_standard_error_holds_nothing_up_and_dropped_lines_are_counted(tmp_path, cleanup):
+    daemon = Daemon(tmp_path, ["--log-level=debug"])
+    process = cleanup.enter_context(subprocess.Popen(daemon.command, stderr=subprocess.PIPE, env=daemon.env))
+    cleanup.callback(process.kill)
+    fcntl.fcntl(process.stderr, fcntl.F_SETPIPE_SZ, 4096)
+    assert any(b" is ready: " in line for line in process.stderr)
+
+    for _ in range(1200):  # A line each, and nobody reads them.
+        with socket.create_connection((HOST, daemon.port), DEADLINE) as client:
+            client.sendall(bytes(4))
+            while client.recv(1000):
+                pass
+    daemon.send([b"garbage", Request()])
+    wait_for(lambda: scripts(daemon), {"/index.php": 1})
+
+    process.terminate()
+    log = process.communicate(timeout=DEADLINE)[1].decode()
+    assert "dropped a datagram" in log and "lines so far were dropped" in log and log.endswith("stopped\n")
 
 
 def test_a_reload_changes_accounts_rules_and_nothing_else(start_daemon, tmp_path):

@@ -75,7 +75,7 @@ def test_nothing_received_refused_and_not_allowed_look_different(start_daemon):
                                   "last_rejected > NOW() - INTERVAL 1 HOUR FROM senders"),
              [(HOST, 0, 10, "not_protobuf", 1), ("127.0.0.2", 0, 1, "not_allowed", 1)])
     assert daemon.counter("Pinba_datagrams_dropped_not_protobuf") == 10
-    assert daemon.log().count("dropped a datagram") == 2
+    wait_for(lambda: daemon.log().count("dropped a datagram"), 2)
     assert daemon.value("SELECT req_count FROM info") == 0
 
 

@@ -17,7 +17,6 @@
 #include "daemon/config/help.h"
 #include "daemon/failure.h"
 #include "daemon/serve.h"
-#include "daemon/service.h"
 #include "pinbad/base/text.h"
 #include "pinbad/base/version.h"
 

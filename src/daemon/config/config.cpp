@@ -9,6 +9,7 @@
 
 #include <fmt/core.h>
 
+#include "daemon/config/credentials.h"
 #include "daemon/config/options.h"
 #include "daemon/failure.h"
 #include "pinbad/base/text.h"
@@ -181,6 +182,18 @@ Config load_config(std::span<const std::string> arguments, const Environment& en
   check_together(config.settings);
   distribute(config.settings);
   return config;
+}
+
+Setup prepare(Settings settings, const Environment& environment, const Files& files) {
+  ingest::Rules rules{.allow = value_or_fail(ingest::AllowList::parse(settings.allow))};
+  for (const std::string& rule : settings.rewrites) {
+    rules.rewrites.push_back(value_or_fail(ingest::RewriteRule::parse(rule)));
+  }
+  auth::Security security =
+      value_or_fail(auth::load_security(account_options(settings, environment, files), settings.tls));
+  value_or_fail(security.accounts->check_exposure("bind_address", settings.server.bind_address));
+  value_or_fail(exporter::check(settings.exports));
+  return {std::move(settings), std::move(rules), std::move(security)};
 }
 
 std::vector<sql::NamedValue> variables_of(Settings settings) {

@@ -8,6 +8,8 @@
 #include "daemon/config/settings.h"
 #include "pinbad/daemon/commands.h"
 
+// Settings are checked in three steps, which a start, a reload and --check-config share: each value by its row in
+// settings.cpp; the values against each other by load_config(); and what they name, such as files, by prepare().
 namespace pinbad::daemon {
 
 struct Config {
@@ -19,6 +21,16 @@ struct Config {
 // those that follow from others. Throws Failure, naming where the bad setting came from.
 [[nodiscard]] Config load_config(std::span<const std::string> arguments, const Environment& environment,
                                  const Files& files);
+
+// Settings, with what they name already read and checked.
+struct Setup {
+  Settings settings;
+  ingest::Rules rules;
+  auth::Security security;
+};
+
+// Does all of a start or a reload that can fail without binding or writing anything. Throws Failure.
+[[nodiscard]] Setup prepare(Settings settings, const Environment& environment, const Files& files);
 
 // The rows of SHOW VARIABLES.
 [[nodiscard]] std::vector<sql::NamedValue> variables_of(Settings settings);
