@@ -7,7 +7,7 @@
 
 #include <fmt/core.h>
 
-#include "ingest/pinba/message.h"
+#include "ingest/pinba/decoder.h"
 #include "pinba.pb.h"
 #include "support/stack.h"
 #include "workload.h"
@@ -90,12 +90,9 @@ void decoder() {
              }) /
              (kCount * kRounds);
     };
-    ingest::Message ours;
-    Pinba::Request theirs;
-    fmt::print("decoding `{}`: {:.0f} ns, against libprotobuf's {:.0f} ns\n", name,
-               per_datagram([&](auto bytes) { return ours.parse(bytes); }), per_datagram([&](auto bytes) {
-                 return theirs.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
-               }));
+    ingest::PinbaDecoder decoder;
+    fmt::print("decoding `{}`: {:.0f} ns\n", name,
+               per_datagram([&](auto bytes) { return decoder.decode(bytes).has_value(); }));
   }
 }
 

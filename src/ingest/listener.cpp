@@ -1,7 +1,6 @@
 #include "pinbad/ingest/listener.h"
 
 #include <poll.h>
-#include <pthread.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -11,9 +10,10 @@
 
 #include <fmt/core.h>
 
-#include "ingest/pinba/message.h"
+#include "ingest/decoder.h"
 #include "ingest/socket.h"
 #include "pinbad/base/socket.h"
+#include "pinbad/base/thread.h"
 #include "pinbad/ingest/intake.h"
 
 namespace pinbad::ingest {
@@ -46,16 +46,15 @@ class Listener::Receiver {
     for (std::size_t i = 0; i < kBatchMax; ++i) {
       buffers_[i] = {bytes_.get() + i * kBufferBytes, kBufferBytes};
       headers_[i].msg_hdr = {
-          .msg_name = &sources_[i], .msg_namelen = sizeof sources_[i], .msg_iov = &buffers_[i], .msg_iovlen = 1};
+          .msg_name = sources_[i].get(), .msg_namelen = sources_[i].size, .msg_iov = &buffers_[i], .msg_iovlen = 1};
     }
-    thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
+    thread_ = start_thread("ingest", [this](const std::stop_token& stop) { run(stop); });
   }
 
   [[nodiscard]] Instant last_progress() const { return progress_.load(std::memory_order_relaxed); }
 
  private:
   void run(const std::stop_token& stop) {
-    pthread_setname_np(pthread_self(), "ingest");
     // On a UDP socket this reports ENOTCONN, but does end a poll().
     const std::stop_callback wake(stop, [this] { shutdown(socket_.get(), SHUT_RD); });
     while (!stop.stop_requested()) {
@@ -91,9 +90,8 @@ class Listener::Receiver {
     if (received <= 0) return 0;
     const auto count = static_cast<std::size_t>(received);
     for (std::size_t i = 0; i < count; ++i) {
-      datagrams_[i] = {SocketAddress{sources_[i]}.host(),
-                       {static_cast<const char*>(buffers_[i].iov_base), headers_[i].msg_len}};
-      headers_[i].msg_hdr.msg_namelen = sizeof sources_[i];
+      datagrams_[i] = {sources_[i].host(), {static_cast<const char*>(buffers_[i].iov_base), headers_[i].msg_len}};
+      headers_[i].msg_hdr.msg_namelen = sources_[i].size;
     }
     intake_.accept(shard_, std::span(datagrams_).first(count), clock_.moment());
     return count;
@@ -111,7 +109,7 @@ class Listener::Receiver {
   std::uint32_t drops_counted_ = 0;
   const std::unique_ptr<char[]> bytes_ = std::make_unique_for_overwrite<char[]>(kBatchMax * kBufferBytes);
   std::array<iovec, kBatchMax> buffers_{};
-  std::array<sockaddr_storage, kBatchMax> sources_{};
+  std::array<SocketAddress, kBatchMax> sources_{};
   std::array<mmsghdr, kBatchMax> headers_{};
   std::array<Datagram, kBatchMax> datagrams_{};
   std::jthread thread_;  // Last, so that it is joined first.

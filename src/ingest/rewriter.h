@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "pinbad/ingest/rules.h"
+#include "pinbad/ingest/rewrite_rule.h"
 
 namespace pinbad::ingest {
 
@@ -26,7 +26,9 @@ class Rewriter {
   [[nodiscard]] std::string_view look_up(std::string_view name);
 
   std::vector<RewriteRule> rules_;
-  std::vector<Answer> answers_;  // By the name's hash; a newcomer replaces what is there.
+  // A cache, by the name's hash. A new name takes over the strings of the one in its place, so unlike a hash table it
+  // stops allocating even while names keep changing.
+  std::vector<Answer> answers_;
   std::string cleaned_;
 };
 

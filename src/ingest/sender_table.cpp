@@ -2,51 +2,63 @@
 
 #include <algorithm>
 
-#include <absl/hash/hash.h>
 #include <fmt/core.h>
 
 namespace pinbad::ingest {
 
-void SenderTable::Entry::set_hostname(std::string_view name) {
-  hostname_bytes = static_cast<std::uint8_t>(name.copy(hostname.data(), hostname.size()));
+void SenderTable::record_accepted(const Address& address, std::string_view hostname, WallTime now) {
+  SeqLock<Entry>& shared = entry_of(address, now);
+  Entry entry = shared.load();
+  entry.last_seen = now;
+  ++entry.accepted;
+  entry.hostname = {};
+  hostname.copy(entry.hostname.data(), entry.hostname.size());
+  shared.store(entry);
 }
 
-SenderTable::SenderTable() : slots_(kCapacity) { entries_.reserve(kCapacity); }
+void SenderTable::record_rejected(const Address& address, const Fault& fault, WallTime now) {
+  SeqLock<Entry>& shared = entry_of(address, now);
+  Entry entry = shared.load();
+  entry.last_seen = entry.last_rejected = now;
+  ++entry.rejected;
+  entry.last_fault = fault;
+  shared.store(entry);
+}
 
-SenderTable::Entry& SenderTable::touch(const Address& address, WallTime now) {
-  const std::size_t hash = absl::Hash<decltype(address.bytes)>{}(address.bytes);
-  Entry* chosen = nullptr;
-  for (std::size_t way = 0; way < kWays; ++way) {
-    std::uint16_t& slot = slots_[(hash + way) % kCapacity];
-    if (slot == 0) {
-      chosen = &entries_.emplace_back();
-      slot = static_cast<std::uint16_t>(entries_.size());
-      break;
-    }
-    Entry& entry = entries_[slot - 1];
-    if (entry.address.bytes == address.bytes) {
-      entry.last_seen = now;
-      return entry;
-    }
-    if (chosen == nullptr || entry.last_seen < chosen->last_seen) chosen = &entry;
-  }
-  *chosen = {.address = address, .first_seen = now, .last_seen = now};
-  return *chosen;
+SeqLock<SenderTable::Entry>& SenderTable::entry_of(const Address& address, WallTime now) {
+  if (const auto found = places_.find(address.bytes); found != places_.end()) return entries_[found->second];
+  const std::size_t place = places_.size() < kCapacity ? places_.size() : evict();
+  places_[address.bytes] = place;
+  entries_[place].store({.address = address, .first_seen = now});
+  return entries_[place];
+}
+
+// Frees the place of the longest quiet among the next few entries, which costs far less than finding the quietest of
+// all.
+std::size_t SenderTable::evict() {
+  constexpr std::size_t kCandidates = 16;
+  static_assert(kCapacity % kCandidates == 0);
+  const auto candidates = std::span(entries_).subspan(next_to_evict_, kCandidates);
+  next_to_evict_ = (next_to_evict_ + kCandidates) % kCapacity;
+  const SeqLock<Entry>& quietest =
+      *std::ranges::min_element(candidates, {}, [](auto& entry) { return entry.load().last_seen; });
+  return places_.extract(quietest.load().address.bytes).mapped();
 }
 
 std::vector<Sender> SenderTable::list() const {
   std::vector<Sender> senders;
-  senders.reserve(entries_.size());
   std::string storage;
-  for (const Entry& entry : entries_) {
+  for (const SeqLock<Entry>& shared : entries_) {
+    const Entry entry = shared.load();
+    if (entry.accepted + entry.rejected == 0) continue;
     senders.push_back({
         .address = entry.address,
-        .hostname = std::string(pool::clean_text({entry.hostname.data(), entry.hostname_bytes}, storage)),
+        .hostname = std::string(pool::clean_text({entry.hostname.data(), entry.hostname.size()}, storage)),
         .first_seen = entry.first_seen,
         .last_seen = entry.last_seen,
         .accepted = entry.accepted,
         .rejected = entry.rejected,
-        .last_reason = entry.last_fault ? describe(*entry.last_fault) : "",
+        .last_reason = entry.rejected > 0 ? describe(entry.last_fault) : "",
         .last_rejected = entry.last_rejected,
     });
   }

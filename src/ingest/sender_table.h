@@ -2,21 +2,31 @@
 
 #include <array>
 #include <cstdint>
-#include <optional>
 #include <string_view>
 #include <vector>
 
-#include "ingest/pinba/decoder.h"
-#include "pinbad/ingest/intake.h"
+#include <absl/container/flat_hash_map.h>
+
+#include "ingest/decoder.h"
+#include "ingest/seq_lock.h"
 
 namespace pinbad::ingest {
 
 // Who sent what, by address: some senders use a new port for every datagram. When it is full, a new address replaces
-// one that has been quiet for long. Allocates only in the constructor and in list(). Not thread-safe.
+// one that has been quiet for long. Allocates only in the constructor and in list(). One thread records, and any
+// may list.
 class SenderTable {
  public:
   static constexpr std::size_t kCapacity = 4096;
 
+  SenderTable() { places_.reserve(kCapacity); }
+
+  void record_accepted(const Address& address, std::string_view hostname, WallTime now);
+  void record_rejected(const Address& address, const Fault& fault, WallTime now);
+
+  [[nodiscard]] std::vector<Sender> list() const;
+
+ private:
   struct Entry {
     Address address;
     WallTime first_seen;
@@ -24,25 +34,17 @@ class SenderTable {
     WallTime last_rejected;
     std::uint64_t accepted = 0;
     std::uint64_t rejected = 0;
-    std::optional<Fault> last_fault;
-    std::uint8_t hostname_bytes = 0;
-    std::array<char, 64> hostname{};
-
-    void set_hostname(std::string_view name);
+    Fault last_fault{};               // Only if any was rejected.
+    std::array<char, 64> hostname{};  // Padded with NULs.
   };
 
-  SenderTable();
+  // The address's entry, which is made if there is none.
+  [[nodiscard]] SeqLock<Entry>& entry_of(const Address& address, WallTime now);
+  [[nodiscard]] std::size_t evict();
 
-  // Valid until the next call.
-  [[nodiscard]] Entry& touch(const Address& address, WallTime now);
-
-  [[nodiscard]] std::vector<Sender> list() const;
-
- private:
-  static constexpr std::size_t kWays = 16;  // How many slots an address may choose from.
-
-  std::vector<Entry> entries_;
-  std::vector<std::uint16_t> slots_;  // 1 + an index into entries_, or 0.
+  std::vector<SeqLock<Entry>> entries_{kCapacity};
+  absl::flat_hash_map<decltype(Address::bytes), std::size_t> places_;  // In entries_.
+  std::size_t next_to_evict_ = 0;
 };
 
 // As the `senders` table and the log give it.

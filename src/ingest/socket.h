@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/socket.h>
-
 #include <cstdint>
 #include <expected>
 #include <string>
@@ -9,7 +7,6 @@
 
 #include "pinbad/base/descriptor.h"
 #include "pinbad/ingest/listener.h"
-#include "pinbad/ingest/rules.h"
 
 namespace pinbad::ingest {
 

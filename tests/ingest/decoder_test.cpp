@@ -1,6 +1,6 @@
 #include "ingest/pinba/decoder.h"
 
-#include <cstring>
+#include <functional>
 #include <limits>
 #include <random>
 
@@ -15,27 +15,20 @@ namespace {
 const test::Request kSample{.tags = {{"release", "r1"}},
                             .timers = {{{{"group", "db"}, {"op", "get"}}, 0.5, 300}, {{{"group", "cache"}}}}};
 
-template <typename T>
-bool same_bits(const Repeated<T>& ours, const google::protobuf::RepeatedField<T>& theirs) {
-  return std::ranges::equal(std::as_bytes(ours.items()), std::as_bytes(std::span(theirs.data(), theirs.size())));
+// A request with `inner`, which is already encoded, nested in it.
+std::string nest(std::string outer, std::string_view inner) {
+  std::array<std::uint8_t, 5> length{};
+  auto* end = google::protobuf::io::CodedOutputStream::WriteVarint32ToArray(inner.size(), length.data());
+  return outer.append("\x92\x01").append(length.data(), end).append(inner);
 }
 
-bool same(const Message& ours, const Pinba::Request& theirs) {
-  const pool::RequestNumbers numbers{theirs.request_count(),    theirs.document_size(), theirs.memory_peak(),
-                                     theirs.memory_footprint(), theirs.status(),        theirs.request_time(),
-                                     theirs.ru_utime(),         theirs.ru_stime()};
-  return ours.hostname == theirs.hostname() && ours.server_name == theirs.server_name() &&
-         ours.script_name == theirs.script_name() && ours.schema == theirs.schema() &&
-         std::ranges::equal(std::as_bytes(std::span(&ours.numbers, 1)), std::as_bytes(std::span(&numbers, 1))) &&
-         same_bits(ours.timer_hit_count, theirs.timer_hit_count()) &&
-         same_bits(ours.timer_value, theirs.timer_value()) &&
-         same_bits(ours.timer_tag_count, theirs.timer_tag_count()) &&
-         same_bits(ours.timer_tag_name, theirs.timer_tag_name()) &&
-         same_bits(ours.timer_tag_value, theirs.timer_tag_value()) && same_bits(ours.tag_name, theirs.tag_name()) &&
-         same_bits(ours.tag_value, theirs.tag_value()) && same_bits(ours.timer_ru_utime, theirs.timer_ru_utime()) &&
-         same_bits(ours.timer_ru_stime, theirs.timer_ru_stime()) &&
-         std::ranges::equal(ours.dictionary.items(), theirs.dictionary()) &&
-         ours.requests.size() == static_cast<std::size_t>(theirs.requests_size());
+bool same(const DecodedRequest& ours, const Pinba::Request& theirs) {
+  const pool::NewRequest& request = ours.request;
+  return request.hostname == theirs.hostname() && request.server_name == theirs.server_name() &&
+         request.script_name == theirs.script_name() && request.schema == theirs.schema() &&
+         request.numbers.status == theirs.status() && request.numbers.document_size == theirs.document_size() &&
+         std::ranges::equal(request.words, theirs.dictionary()) && std::ssize(request.tags) == theirs.tag_name_size() &&
+         std::ssize(request.timers) + ours.timers_ignored == theirs.timer_value_size();
 }
 
 std::string framed(std::string_view request, bool compress) {
@@ -48,7 +41,7 @@ std::string framed(std::string_view request, bool compress) {
 
 }  // namespace
 
-TEST_CASE("the decoder agrees with libprotobuf on cut, changed and spliced datagrams") {
+TEST_CASE("the decoder agrees with a fresh message on cut, changed and spliced datagrams, and logs nothing") {
   using namespace std::string_literals;
   Pinba::Request nested = kSample.message();
   *nested.add_requests() = test::Request{}.message();
@@ -58,15 +51,16 @@ TEST_CASE("the decoder agrees with libprotobuf on cut, changed and spliced datag
       kSample.datagram() + "\x52\x03\x01\x80\x01\x5A\x04\0\0\0\x3F"s + "\x28\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\x01" +
           "\xF0\x01\x05\xF1\x01" + "12345678\xF5\x01" + "1234\xF3\x01\x0B\x08\x01\x0C\xF4\x01"};
   std::mt19937 random(1);
-  Message ours;
-  Decoder decoder;
+  static int logged = 0;
+  auto* const usual = google::protobuf::SetLogHandler([](auto, auto, auto, const auto&) { ++logged; });
+  PinbaDecoder decoder;
   int accepted = 0;
   const auto compare = [&](const std::string& bytes) {
     Pinba::Request theirs;
     const bool they_accept = theirs.ParsePartialFromString(bytes) && theirs.IsInitialized();
     const auto decoded = decoder.decode(bytes);
     const bool we_accept = decoded || decoded.error().reason >= Drop::timer_arrays;
-    if (we_accept != they_accept || (we_accept && !(ours.parse(bytes) && same(ours, theirs)))) {
+    if (we_accept != they_accept || (decoded && !same(*decoded, theirs))) {
       FAIL("they differ on " << Catch::Detail::stringify(std::vector<unsigned char>(bytes.begin(), bytes.end())));
     }
     accepted += we_accept ? 1 : 0;
@@ -80,7 +74,9 @@ TEST_CASE("the decoder agrees with libprotobuf on cut, changed and spliced datag
       compare(bytes);
     }
   }
+  google::protobuf::SetLogHandler(usual);
   CHECK(accepted > 10'000);
+  CHECK(logged == 0);
 }
 
 TEST_CASE("a request whose parts disagree is refused with the reason") {
@@ -97,7 +93,7 @@ TEST_CASE("a request whose parts disagree is refused with the reason") {
   }));
   Pinba::Request message = kSample.message();
   edit(message);
-  const auto decoded = Decoder().decode(message.SerializePartialAsString());
+  const auto decoded = PinbaDecoder().decode(message.SerializePartialAsString());
   REQUIRE_FALSE(decoded.has_value());
   CHECK(decoded.error().reason == reason);
 }
@@ -106,7 +102,7 @@ TEST_CASE("a time that cannot be true counts as zero") {
   using Limits = std::numeric_limits<float>;
   const float time = GENERATE(-0.008F, Limits::quiet_NaN(), Limits::infinity(), 1.8e9F, 30 * 86400 + 1.0F);
   const std::string datagram = test::Request{.time = time, .timers = {{{{"a", "b"}}, time, 1, time}}}.datagram();
-  Decoder decoder;
+  PinbaDecoder decoder;
   const DecodedRequest decoded = decoder.decode(datagram).value();
   CHECK(decoded.times_zeroed == 3);
   CHECK(decoded.request.numbers.time == 0);
@@ -120,7 +116,7 @@ TEST_CASE("void timers are ignored, and their neighbours keep their own tags") {
           .message();
   message.set_timer_tag_value(2, 999);
   const std::string datagram = message.SerializeAsString();
-  Decoder decoder;
+  PinbaDecoder decoder;
   const auto [request, zeroed, ignored] = decoder.decode(datagram).value();
   CHECK(ignored == 2);
   REQUIRE(request.timers.size() == 2);
@@ -133,20 +129,55 @@ TEST_CASE("void timers are ignored, and their neighbours keep their own tags") {
 TEST_CASE("nesting as deep as a datagram allows is read one level deep") {
   const std::string leaf = test::Request{.script = "", .host = "", .server = "", .schema = ""}.datagram();
   std::string datagram = leaf;
-  while (datagram.size() < kMessageBytesMax - 100) {
-    std::array<char, 5> length{};
-    auto* const start = reinterpret_cast<std::uint8_t*>(length.data());
-    const auto* end = google::protobuf::io::CodedOutputStream::WriteVarint32ToArray(datagram.size(), start);
-    datagram.insert(0, std::string(leaf).append("\x92\x01").append(length.data(), end - start));
-  }
-  Decoder decoder;
+  while (datagram.size() < kMessageBytesMax - 100) datagram = nest(leaf, datagram);
+  PinbaDecoder decoder;
   CHECK(decoder.decode(datagram).has_value());
   CHECK(decoder.nested_count() == 1);
   CHECK(decoder.decode_nested(0).has_value());
 }
 
+TEST_CASE("a missing field is named, however deep it is") {
+  Pinba::Request message = kSample.message();
+  *message.add_requests() = kSample.message();
+  message.mutable_requests(0)->clear_memory_peak();
+  CHECK(PinbaDecoder().decode(message.SerializePartialAsString()).error().detail == "memory_peak");
+}
+
+TEST_CASE("no series of datagrams makes the reused message keep much") {
+  using namespace std::string_literals;
+  static const std::string leaf = test::Request{.script = "", .host = "", .server = "", .schema = ""}.datagram();
+  const auto repeat = [](const std::string& bytes, std::size_t count) {
+    std::string all;
+    while (count-- > 0) all += bytes;
+    return all;
+  };
+  using Make = std::function<std::string(std::size_t)>;
+  const auto [name, make] = GENERATE_REF(table<const char*, Make>({
+      {"a long word in each place of the dictionary",
+       [=](std::size_t i) { return leaf + repeat("\x7A\0"s, i) + "\x7A\x80\x80\x03" + std::string(3 << 14, 'x'); }},
+      {"a deep chain under each nested request",
+       [=](std::size_t i) {
+         std::string chain = leaf;
+         for (int depth = 0; depth < 300; ++depth) chain = nest(leaf, chain);
+         return nest(leaf + repeat(nest("", leaf), i), chain);
+       }},
+      {"thousands of empty nested requests", [=](std::size_t) { return repeat(nest("", ""), 20'000); }},
+      {"a nested word that claims 32 MiB",
+       [=](std::size_t i) { return repeat(nest("", leaf), i) + "\x92\x01\x80\x80\x80\x20\x7A\x80\x80\x80\x10"; }},
+  }));
+  CAPTURE(name);
+  PinbaDecoder decoder;
+  std::size_t peak = 0;
+  for (std::size_t i = 0; i < 60; ++i) {
+    std::ignore = decoder.decode(make(i));
+    peak = std::max(peak, decoder.retained_bytes());
+  }
+  CHECK(peak < 2 * PinbaDecoder::kRetainedBytesMax);
+  CHECK(decoder.decode(kSample.datagram()).value().request.timers.size() == 2);
+}
+
 TEST_CASE("pinba2's frames are read, and a plain request is not mistaken for one") {
-  Decoder decoder;
+  PinbaDecoder decoder;
   const std::string plain = kSample.datagram();
   const std::string starts_with_field_2 = "\x12\x01x" + plain;
   for (const std::string& datagram : {framed(plain, true), framed(plain, false), starts_with_field_2}) {

@@ -1,6 +1,7 @@
 #include "pinbad/ingest/intake.h"
 
 #include <cstdlib>
+#include <thread>
 
 #include <catch2/catch.hpp>
 
@@ -90,12 +91,27 @@ TEST_CASE("the table of senders is bounded, and keeps those that go on sending")
   const Address steady = Address::parse("10.0.0.1").value();
   for (std::uint32_t i = 0; i < 20'000; ++i) {
     const WallTime now{Duration(i)};
-    ++table.touch(steady, now).accepted;
-    ++table.touch(Address::of_ipv4(&i), now).rejected;
+    table.record_accepted(steady, "web1", now);
+    table.record_rejected(Address::of_ipv4(&i), {Drop::empty, ""}, now);
   }
   const std::vector<Sender> senders = table.list();
   CHECK(senders.size() <= SenderTable::kCapacity);
   CHECK(std::ranges::find(senders, steady, &Sender::address)->accepted == 20'000);
+}
+
+TEST_CASE("a reader of a SeqLock sees whole values, in order") {
+  using Value = std::array<std::uint64_t, 16>;
+  constexpr std::uint64_t kLast = 100'000;
+  SeqLock<Value> shared;
+  const std::jthread writer([&] {
+    for (Value value{}; value[0] < kLast; shared.store(value)) value.fill(value[0] + 1);
+  });
+  int faults = 0;
+  for (Value seen{}; seen[0] < kLast;) {
+    const std::uint64_t before = std::exchange(seen, shared.load())[0];
+    if (seen[0] < before || std::ranges::count(seen, seen[0]) != std::ssize(seen)) ++faults;
+  }
+  CHECK(faults == 0);
 }
 
 TEST_CASE_METHOD(Fixture, "the steady ingest path allocates nothing") {

@@ -10,7 +10,8 @@
 
 #include "pinbad/base/clock.h"
 #include "pinbad/base/log.h"
-#include "pinbad/ingest/rules.h"
+#include "pinbad/ingest/allow_list.h"
+#include "pinbad/ingest/rewrite_rule.h"
 
 namespace pinbad::pool {
 class Pool;
@@ -68,13 +69,20 @@ struct Sender {
   WallTime last_rejected;
 };
 
+// What a reload may change.
+struct Rules {
+  AllowList allow = *AllowList::parse(AllowList::kDefault);
+  std::vector<RewriteRule> rewrites;  // All apply, in order.
+};
+
 struct Datagram {
   Address source;
   std::string_view payload;
 };
 
 // Turns datagrams into requests in the pool, and accounts for each one. Owns no socket.
-// Thread-safe, provided that each shard is fed by one thread at a time.
+// Thread-safe, provided that each shard is fed by one thread at a time. Those who read the counters or the senders take
+// no lock, so they cannot hold up ingest.
 class Intake {
  public:
   Intake(pool::Pool& pool, const Rules& rules, const Log& log);
@@ -82,7 +90,7 @@ class Intake {
 
   [[nodiscard]] std::size_t shard_count() const { return shards_.size(); }
 
-  // Allocates only to log, and to rewrite a name that it has not met lately.
+  // Allocates only to log, to rewrite a name that it has not met lately, and for a request larger than recent ones.
   void accept(std::size_t shard, std::span<const Datagram> datagrams, Moment now);
   void count_kernel_drops(std::size_t shard, std::uint64_t count, Instant now);
 
@@ -92,7 +100,7 @@ class Intake {
   [[nodiscard]] std::vector<Sender> senders() const;  // The most recent few thousand, by address.
 
  private:
-  class Shard;
+  struct Shard;
   std::vector<std::unique_ptr<Shard>> shards_;
 };
 

@@ -1,50 +1,45 @@
 #pragma once
 
-#include <expected>
 #include <memory>
-#include <span>
-#include <string_view>
+#include <vector>
 
-#include "ingest/pinba/message.h"
-#include "pinbad/ingest/intake.h"
-#include "pinbad/pool/writer.h"
+#include "ingest/decoder.h"
+#include "pinba.pb.h"
+#include "pinbad/base/memory.h"
 
 namespace pinbad::ingest {
 
-struct Fault {
-  Drop reason;
-  std::string_view detail;  // Static text that tells the sender's owner what to fix.
-};
-
-struct DecodedRequest {
-  pool::NewRequest request;
-  std::uint32_t times_zeroed = 0;
-  std::uint32_t timers_ignored = 0;
-};
-
-// Datagram to validated requests. Allocates only in the constructor. Not thread-safe.
-class Decoder {
+// Decodes proto/pinba.proto with libprotobuf: plain, or in pinba2's frame.
+//
+// Every datagram is parsed into one message, which keeps its strings and nested messages for the next, so that steady
+// traffic allocates nothing. Left alone, it would grow to the largest that each of its parts has ever been. So it is
+// weighed after every kWeighEveryBytes of input, and replaced if it is above kRetainedBytesMax.
+class PinbaDecoder final : public Decoder {
  public:
-  // Checks the encoding of the whole datagram, and gives its outer request. That stays valid until the next call of
-  // any function here, and while the datagram does.
-  [[nodiscard]] std::expected<DecodedRequest, Fault> decode(std::string_view datagram);
+  static constexpr std::size_t kWeighEveryBytes = 16 * kKiB;
+  static constexpr std::size_t kRetainedBytesMax = kMiB;
 
-  // After a decode() that succeeded: the requests nested in the outer one. Each may be refused on its own.
-  [[nodiscard]] std::size_t nested_count() const { return outer_.requests.size(); }
-  [[nodiscard]] std::expected<DecodedRequest, Fault> decode_nested(std::size_t index);
+  // Requests below the first level of nesting are not counted, but they too must be well formed.
+  [[nodiscard]] Decoded decode(std::string_view datagram) override;
+  [[nodiscard]] std::size_t nested_count() const override { return message_.requests_size(); }
+  [[nodiscard]] Decoded decode_nested(std::size_t index) override {
+    return validate(message_.requests(static_cast<int>(index)));
+  }
+
+  [[nodiscard]] std::size_t retained_bytes() const { return message_.SpaceUsedLong(); }
 
  private:
-  [[nodiscard]] std::expected<void, Fault> parse_whole(std::string_view bytes);
+  [[nodiscard]] std::expected<void, Fault> parse(std::string_view bytes);
   [[nodiscard]] std::expected<void, Fault> parse_framed(std::string_view datagram);
-  [[nodiscard]] std::expected<DecodedRequest, Fault> validate(const Message& message);
-  void collect_timers(const Message& message, DecodedRequest& decoded);
+  [[nodiscard]] Decoded validate(const Pinba::Request& message);
+  void collect_timers(const Pinba::Request& message, DecodedRequest& decoded);
 
-  Message outer_;
-  Message inner_;
-  Repeated<std::string_view> nested_at_any_depth_;
-  Repeated<pool::NewTag> tags_;
-  Repeated<pool::NewTimer> timers_;
-  Repeated<pool::NewTag> timer_tags_;
+  Pinba::Request message_;
+  std::size_t bytes_since_weighing_ = 0;
+  std::vector<std::string_view> words_;
+  std::vector<pool::NewTag> tags_;
+  std::vector<pool::NewTimer> timers_;
+  std::vector<pool::NewTag> timer_tags_;
   std::unique_ptr<char[]> decompressed_ = std::make_unique_for_overwrite<char[]>(kMessageBytesMax);
 };
 

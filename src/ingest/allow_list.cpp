@@ -1,14 +1,12 @@
-#include "pinbad/ingest/rules.h"
+#include "pinbad/ingest/allow_list.h"
 
 #include <algorithm>
 #include <charconv>
 #include <cstring>
 
 #include <fmt/core.h>
-#include <re2/re2.h>
 
 #include "pinbad/base/text.h"
-#include "pinbad/pool/record.h"
 
 namespace pinbad::ingest {
 namespace {
@@ -57,29 +55,6 @@ bool AllowList::allows(const Address& address) const {
     return std::memcmp(address.bytes.data(), network.address.bytes.data(), whole) == 0 &&
            (rest == 0 || (address.bytes[whole] ^ network.address.bytes[whole]) >> (8 - rest) == 0);
   });
-}
-
-std::expected<RewriteRule, std::string> RewriteRule::parse(std::string_view text) {
-  constexpr std::string_view kArrow = "->";
-  const std::size_t arrow = text.rfind(kArrow);
-  const std::string_view pattern = trim(text.substr(0, arrow));
-  if (arrow == std::string_view::npos || pattern.empty()) {
-    return std::unexpected(fmt::format("'{}' is not of the form PATTERN -> REPLACEMENT", text));
-  }
-  RewriteRule rule;
-  rule.pattern_ = std::make_shared<const re2::RE2>(std::string(pattern), re2::RE2::Quiet);
-  rule.replacement_ = trim(text.substr(arrow + kArrow.size()));
-  if (!rule.pattern_->ok())
-    return std::unexpected(fmt::format("bad pattern '{}': {}", pattern, rule.pattern_->error()));
-  if (std::string error; !rule.pattern_->CheckRewriteString(rule.replacement_, &error)) {
-    return std::unexpected(fmt::format("bad replacement '{}': {}", rule.replacement_, error));
-  }
-  return rule;
-}
-
-void RewriteRule::apply(std::string& name) const {
-  re2::RE2::GlobalReplace(&name, *pattern_, replacement_);
-  name.resize(cut_utf8(name, pool::kTextBytesMax).size());  // So that a chain of rules cannot multiply its length.
 }
 
 }  // namespace pinbad::ingest

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <expected>
+#include <string_view>
+
+#include "pinbad/ingest/intake.h"
+#include "pinbad/pool/writer.h"
+
+namespace pinbad::ingest {
+
+// No UDP payload is larger, and a compressed one may not grow larger.
+inline constexpr std::size_t kMessageBytesMax = 65535;
+
+struct Fault {
+  Drop reason;
+  std::string_view detail;  // Static text that tells the sender's owner what to fix.
+};
+
+[[nodiscard]] inline std::unexpected<Fault> fault(Drop reason, std::string_view detail) {
+  return std::unexpected(Fault{reason, detail});
+}
+
+struct DecodedRequest {
+  pool::NewRequest request;
+  std::uint32_t times_zeroed = 0;
+  std::uint32_t timers_ignored = 0;
+
+  // Gives `seconds`, or 0 if that cannot be true. A Unix timestamp sent as a duration is finite, and would swamp every
+  // total: hence the ceiling.
+  [[nodiscard]] float checked_time(float seconds) {
+    constexpr float kSecondsMax = 30 * 24 * 3600;
+    if (seconds >= 0 && seconds <= kSecondsMax) return seconds;
+    ++times_zeroed;
+    return 0;
+  }
+};
+
+using Decoded = std::expected<DecodedRequest, Fault>;
+
+// One protocol's way from a datagram to validated requests. A request stays valid until the next call of any function
+// here, and while the datagram does. Not thread-safe.
+class Decoder {
+ public:
+  virtual ~Decoder() = default;
+
+  // Gives the datagram's own request.
+  [[nodiscard]] virtual Decoded decode(std::string_view datagram) = 0;
+
+  // After a decode() that succeeded: further requests that came in that one. Each may be refused on its own.
+  [[nodiscard]] virtual std::size_t nested_count() const = 0;
+  [[nodiscard]] virtual Decoded decode_nested(std::size_t index) = 0;
+};
+
+}  // namespace pinbad::ingest

@@ -1,0 +1,80 @@
+#include "ingest/sink.h"
+
+#include <fmt/core.h>
+
+namespace pinbad::ingest {
+
+void Sink::accept(Decoder& decoder, std::span<const Datagram> datagrams, Moment now) {
+  adopt_new_rules();
+  for (const Datagram& datagram : datagrams) accept(decoder, datagram, now);
+  writer_.publish();
+  published_counters_.store(counters_);
+}
+
+void Sink::count_kernel_drops(std::uint64_t count, Instant now) {
+  const auto reason = static_cast<std::size_t>(Drop::kernel_buffer);
+  counters_.dropped[reason] += count;
+  published_counters_.store(counters_);
+  if (!drop_throttles_[reason].admit(now)) return;
+  log_.warning(
+      fmt::format("the kernel dropped {} datagrams because the receive buffer was full; raise pinba_threads, "
+                  "or pinba_receive_buffer and net.core.rmem_max",
+                  count));
+}
+
+void Sink::set_rules(const Rules& rules) {
+  const std::scoped_lock lock(mutex_);
+  new_rules_ = rules;
+}
+
+void Sink::adopt_new_rules() {
+  const std::scoped_lock lock(mutex_);
+  if (!new_rules_) return;
+  allow_ = std::move(new_rules_->allow);
+  rewriter_ = Rewriter(std::move(new_rules_->rewrites));
+  new_rules_.reset();
+}
+
+void Sink::accept(Decoder& decoder, const Datagram& datagram, Moment now) {
+  counters_.bytes += datagram.payload.size();
+  const Decoded outer = allow_.allows(datagram.source) ? decoder.decode(datagram.payload)
+                                                       : fault(Drop::not_allowed, "the source is not in pinba_allow");
+  if (const auto stored = store(outer, now); !stored) {
+    ++counters_.dropped[static_cast<std::size_t>(stored.error().reason)];
+    return reject(datagram.source, "datagram", stored.error(), now);
+  }
+  ++counters_.accepted;
+  senders_.record_accepted(datagram.source, outer->request.hostname, now.wall);
+
+  for (std::size_t i = 0; i < decoder.nested_count(); ++i) {
+    if (const auto stored = store(decoder.decode_nested(i), now); !stored) {
+      ++counters_.nested_requests_dropped;
+      reject(datagram.source, "nested request", stored.error(), now);
+    }
+  }
+}
+
+std::expected<void, Fault> Sink::store(const Decoded& decoded, Moment now) {
+  if (!decoded) return std::unexpected(decoded.error());
+  pool::NewRequest request = decoded->request;
+  request.script_name = rewriter_.rewrite(request.script_name);
+  const pool::AppendResult result = writer_.append(request, now);
+  if (result == pool::AppendResult::pool_full) return fault(Drop::overload, "reports are behind and the pool is full");
+  if (result == pool::AppendResult::too_large) {
+    return fault(Drop::too_large, "its texts need more than 256 KiB once they are made UTF-8");
+  }
+  ++counters_.requests;
+  counters_.timers += request.timers.size();
+  counters_.times_zeroed += decoded->times_zeroed;
+  counters_.timers_ignored += decoded->timers_ignored;
+  return {};
+}
+
+void Sink::reject(const Address& source, std::string_view what, const Fault& fault, Moment now) {
+  senders_.record_rejected(source, fault, now.wall);
+  if (!drop_throttles_[static_cast<std::size_t>(fault.reason)].admit(now.instant)) return;
+  log_.warning(fmt::format("dropped a {} from {} ({}); the table `senders` counts the rest", what, source.to_string(),
+                           describe(fault)));
+}
+
+}  // namespace pinbad::ingest
