@@ -1,7 +1,8 @@
 // Measures what would take hours over a socket, by driving pinbad's modules on a simulated clock: a full window, an
-// hour of timelines, and how cost grows with size. Times are the thread's CPU time.
+// hour of timelines, and how cost grows with size. Times are the CPU time of all threads.
 
 #include <algorithm>
+#include <ctime>
 #include <functional>
 #include <map>
 
@@ -20,9 +21,9 @@ using namespace std::chrono_literals;
 std::string_view text(std::span<char> bytes) { return {bytes.data(), bytes.size()}; }
 
 double nanoseconds(const std::function<void()>& work) {
-  const Duration before = thread_cpu_time();
+  const std::clock_t before = std::clock();
   work();
-  return 1e9 * to_seconds(thread_cpu_time() - before);
+  return 1e9 * static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC;
 }
 
 class Rig : public test::Stack {

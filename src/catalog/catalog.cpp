@@ -22,12 +22,12 @@ class PinbaCatalog final : public Catalog {
       : options_(std::move(options)),
         sources_(sources),
         started_(sources.clock.now()),
-        factory_(options_, sources.builder),
+        factory_(options_, sources_),
         schema_(std::make_shared<const Schema>([this] { return factory_.default_tables(); })) {
     for (const TableRef& table : schema_->tables()) {
       const std::string& name = table->info().name.table;
       if (!starts_at_once(*table) && name != "info" && name != "report_by_script_name") continue;
-      sources_.builder.start(table->content().report);
+      sources_.builder.start(table->provider().report());
       always_running_[name] = table;
     }
   }
@@ -71,14 +71,12 @@ class PinbaCatalog final : public Catalog {
   std::vector<std::unique_ptr<sql::Rows>> read(std::span<const sql::TableRead> reads,
                                                sql::StatementContext& context) override {
     if (reads.empty()) return {};
-    ReadPlan plan{sources_, started_, context, [this] { return schema()->tables(); }};
-    std::vector<RowsMaker> makers;
-    makers.reserve(reads.size());
-    for (const sql::TableRead& read : reads) makers.push_back(own(*read.table).content().plan(plan, read));
-
-    plan.request.check_interrupt = [&context] { context.check_interrupt(); };
-    plan.request.charge = [&context](std::size_t bytes) { context.charge(bytes); };
-    const report::Reading reading = sources_.builder.read(plan.request);
+    report::ReadRequest request{.check_interrupt = [&context] { context.check_interrupt(); }};
+    for (const sql::TableRead& read : reads) request.include(own(*read.table).provider().needs);
+    const StatementReadRef read(
+        new StatementRead{sources_, started_, context, schema(), sources_.builder.read(request)});
+    const report::Reading& reading = read->reading;
+    context.charge(reading.list_bytes);
     if (reading.lag > std::chrono::milliseconds(100)) {
       context.warn(ErrorCode::general,
                    fmt::format("Packets are arriving faster than they can be counted: this answer is {:.1f} s old",
@@ -86,7 +84,10 @@ class PinbaCatalog final : public Catalog {
     }
     std::vector<std::unique_ptr<sql::Rows>> rows;
     rows.reserve(reads.size());
-    for (std::size_t i = 0; i < reads.size(); ++i) rows.push_back(own(*reads[i].table).as_declared(makers[i](reading)));
+    for (const sql::TableRead& each : reads) {
+      const Table& table = own(*each.table);
+      rows.push_back(table.as_declared(table.provider().rows(each, read)));
+    }
     return rows;
   }
 
@@ -103,12 +104,12 @@ class PinbaCatalog final : public Catalog {
   }
 
   void create_table(sql::TableInfo definition, bool if_not_exists, sql::StatementContext& context) override {
-    add(factory_.table(definition), if_not_exists, context);
+    add(factory_.table(definition, Origin::statement), if_not_exists, context);
   }
 
   void create_materialized_view(const sql::TableName& name, const sql::ast::CreateMaterializedView& statement,
                                 sql::StatementContext& context) override {
-    add(factory_.view(name, statement), statement.if_not_exists, context);
+    add(factory_.view(name, statement, Origin::statement), statement.if_not_exists, context);
   }
 
   void drop_tables(std::span<const sql::TableName> names, bool if_exists, sql::StatementContext& context) override {
@@ -133,12 +134,12 @@ class PinbaCatalog final : public Catalog {
   }
 
   void delete_all(const sql::Table& table) override {
-    if (!own(table).content().is_pool) {
+    if (!own(table).provider().is_deletable) {
       throw Error(
           ErrorCode::read_only_table,
           fmt::format("Table '{}' is read-only; DELETE FROM request empties all the tables", table.info().name.table));
     }
-    sources_.builder.forget();
+    sources_.builder.delete_all();
   }
 
   std::optional<NamedReport> find_report(std::string_view name) const override {
@@ -149,11 +150,14 @@ class PinbaCatalog final : public Catalog {
     }
     // What runs from the start is exported even if its table was dropped.
     if (const auto found = always_running_.find(name); !table && found != always_running_.end()) table = found->second;
-    if (!table || !table->content().layout) return std::nullopt;
-    NamedReport named{table->content().layout->spec, table->content().report};
-    for (std::size_t key = 0; key < named.spec.keys.size(); ++key) named.key_names.push_back(table->key_name(key));
+    if (!table || !table->provider().layout) return std::nullopt;
+    NamedReport named{table->provider().report()};
+    for (std::size_t key = 0; key < named.report->spec.keys.size(); ++key)
+      named.key_names.push_back(table->key_name(key));
     return named;
   }
+
+  report::ReportRef acquire(const report::ReportSpec& spec) const override { return acquire_report(spec, sources_); }
 
   std::vector<Statistic> statistics() const override { return collect_statistics(sources_); }
 
@@ -169,11 +173,11 @@ class PinbaCatalog final : public Catalog {
  private:
   static const Table& own(const sql::Table& table) { return dynamic_cast<const Table&>(table); }
   static bool starts_at_once(const Table& table) {
-    return table.content().layout && table.content().layout->starts_at_once;
+    return table.provider().layout && table.provider().layout->starts_at_once;
   }
 
   void start_if_due(const Table& table) const {
-    if (starts_at_once(table)) sources_.builder.start(table.content().report);
+    if (starts_at_once(table)) sources_.builder.start(table.provider().report());
   }
 
   std::shared_ptr<const Schema> schema() const {
@@ -217,7 +221,7 @@ class PinbaCatalog final : public Catalog {
   const TableFactory factory_;
   std::map<std::string, TableRef, std::less<>> always_running_;  // Built in, by name. Constant after construction.
 
-  std::mutex change_mutex_;  // Guards `file_`. Taken before the builder's lock and `schema_mutex_`.
+  std::mutex change_mutex_;  // Guards `file_`. Taken before `schema_mutex_`.
   std::optional<DefinitionsFile> file_;
 
   mutable std::mutex schema_mutex_;  // Guards the pointer, so readers never wait for the disk.

@@ -6,7 +6,6 @@
 #include <fmt/format.h>
 
 #include "daemon/failure.h"
-#include "pinbad/base/thread.h"
 #include "pinbad/base/version.h"
 
 namespace pinbad::daemon {
@@ -40,7 +39,7 @@ Service::Service(Setup setup, const Clock& clock, Log log)
       realm_(setup.security),
       pool_(reserve_pool(settings_.pool, clock.now())),
       intake_(pool_, setup.rules, log_),
-      builder_(pool_, clock, settings_.builder, log_) {
+      builder_(pool_, clock, settings_.builder, query_memory_, log_) {
   open_listeners();
   open_tables();
   const exporter::Inputs inputs{clock_, *catalog_, builder_, [this] { return health(); },
@@ -48,14 +47,13 @@ Service::Service(Setup setup, const Clock& clock, Log log)
   exporters_ = value_or_fail(exporter::Exporters::open(settings_.exports, inputs, log_));
   publish_variables();
 
-  builder_thread_ = start_thread("builder", [this](const std::stop_token& stop) { builder_.run(stop); });
   warn_of_open_accounts(*setup.security.accounts);
   announce();
   exporters_->start();
   server_->start(*engine_);
 }
 
-// Ingest ends first: a query counts what has arrived before it reads, so under overload it could hold up the stop.
+// Ingest ends first, so that the builder can catch up and no statement waits for it.
 // The exporters end last, to send the last requests.
 Service::~Service() {
   std::unique_ptr<ingest::Listener> listener;
@@ -75,7 +73,8 @@ void Service::open_listeners() {
 
 void Service::open_tables() {
   settings_.catalog.udp_endpoint = listener_->endpoint();
-  catalog_ = value_or_fail(catalog::Catalog::open(settings_.catalog, {clock_, intake_, pool_, builder_}));
+  catalog_ =
+      value_or_fail(catalog::Catalog::open(settings_.catalog, {clock_, intake_, pool_, builder_, query_memory_, log_}));
   sql::EngineOptions options = settings_.engine;
   options.global_variables = [this] { return variables(); };
   options.global_status = [this] { return status(); };

@@ -4,7 +4,6 @@
 #include <memory>
 #include <mutex>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "daemon/config/config.h"
@@ -52,7 +51,6 @@ class Service {
   report::Builder builder_;
   std::unique_ptr<catalog::Catalog> catalog_;
   std::unique_ptr<sql::Engine> engine_;
-  std::jthread builder_thread_;
   mutable std::mutex listener_mutex_;
   std::unique_ptr<ingest::Listener> listener_;  // Reset under listener_mutex_, since /healthz outlives it.
   std::unique_ptr<mysql::Server> server_;

@@ -4,12 +4,6 @@
 
 namespace pinbad::exporter {
 
-report::HistogramSpec duration_histogram(report::Source source, report::Scale scale) {
-  using enum report::Attribute;
-  if (source == report::Source::timers) return {timer_value, timer_hits, std::move(scale)};
-  return {request_time, one, std::move(scale)};
-}
-
 FollowedTable::FollowedTable(std::string_view setting, std::string name, Derive derive, const Inputs& sources, Log log)
     : setting_(setting),
       name_(std::move(name)),
@@ -24,18 +18,23 @@ bool FollowedTable::refresh() {
     give_up("there is no report table or materialized view of that name");
     return false;
   }
-  auto spec = derive_(std::move(table->spec));
+  auto spec = derive_(table->report->spec);
   if (!spec) {
     give_up(std::move(spec).error());
     return false;
   }
-  if (current_ && current_->spec == *spec && current_->key_names == table->key_names) return false;
+  if (current_ && current_->report->spec == *spec && current_->key_names == table->key_names) return false;
 
+  try {
+    table->report = catalog_.acquire(*spec);
+  } catch (const sql::Error& error) {
+    give_up(fmt::format("its conditions cannot be compiled: {}", error.what()));
+    return false;
+  }
   if (current_ || !trouble_.empty()) log_.info(fmt::format("{}: exporting {} as it is now defined", setting_, name_));
   trouble_.clear();
-  report::ReportRef report = builder_.acquire(*spec);
-  builder_.start(report);
-  current_ = {std::move(*spec), std::move(report), std::move(table->key_names)};
+  builder_.start(table->report);
+  current_ = std::move(table);
   return true;
 }
 

@@ -9,9 +9,6 @@
 
 namespace pinbad::exporter {
 
-// The histogram of how long things took: of requests, or of timers' single hits.
-[[nodiscard]] report::HistogramSpec duration_histogram(report::Source source, report::Scale scale);
-
 // Keeps a report that is derived from a named table's, while users create, drop and redefine that table, and logs each
 // change. Not thread-safe.
 class FollowedTable {

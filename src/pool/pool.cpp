@@ -1,30 +1,31 @@
 #include "pinbad/pool/pool.h"
 
+#include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <limits>
 #include <ranges>
 #include <system_error>
+
+#include "pinbad/base/assert.h"
 
 namespace pinbad::pool {
 namespace {
 
 constexpr std::size_t kShardBlocksMin = 8;
 
-std::byte* reserve(std::size_t bytes) {
+// Null if the system refuses.
+std::byte* map_memory(std::size_t bytes) {
   void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (memory == MAP_FAILED) throw std::system_error(errno, std::system_category(), "cannot reserve pinba_pool_memory");
-  madvise(memory, bytes, MADV_HUGEPAGE);  // Only advice: it spares ingest a page fault every few requests.
-  return static_cast<std::byte*>(memory);
+  return memory == MAP_FAILED ? nullptr : static_cast<std::byte*>(memory);
 }
 
-// The first row from `block.forgotten` on that did not arrive before `cutoff`.
-std::uint32_t first_row_since(const Block& block, Instant cutoff) {
-  const auto rows = std::views::iota(block.forgotten, block.read);
-  const auto found = std::ranges::partition_point(rows, [&](auto row) { return block.arrival(row).instant < cutoff; });
-  return block.forgotten + static_cast<std::uint32_t>(found - rows.begin());
+std::uint64_t pins_in(std::uint64_t state) { return state % Block::kWithdrawn; }
+
+Span span_of(Block& block, std::uint32_t begin, std::uint32_t end) {
+  return {&block, block.serial, begin, end, block.arrival(begin).instant};
 }
 
 bool is_sealed_and_read(const Block& block) {
@@ -33,9 +34,35 @@ bool is_sealed_and_read(const Block& block) {
 
 }  // namespace
 
-Snapshot::~Snapshot() {
-  const std::lock_guard lock(pool_.mutex_);
-  pool_.live_snapshots_.erase(number_);
+std::uint32_t Block::first_row_since(std::uint32_t begin, std::uint32_t end, Instant since) const {
+  const auto rows = std::views::iota(begin, end);
+  const auto found = std::ranges::partition_point(rows, [&](auto row) { return arrival(row).instant < since; });
+  return begin + static_cast<std::uint32_t>(found - rows.begin());
+}
+
+std::expected<Pin, Pin::Refusal> Pin::of(const Span& span, MemoryBudget& memory, Overdraft overdraft) {
+  std::uint64_t state = span.block->state;
+  while (state - pins_in(state) == span.serial << Block::kSerialShift) {
+    const std::size_t charge = pins_in(state) == 0 ? kBlockBytes : 0;
+    if (charge > 0 && !memory.try_take(charge)) {
+      if (overdraft == Overdraft::refuse) return std::unexpected(Refusal::no_memory);
+      memory.take(charge);
+    }
+    if (span.block->state.compare_exchange_strong(state, state + 1)) return Pin(*span.block, memory);
+    memory.give_back(charge);
+  }
+  return std::unexpected(Refusal::recycled);
+}
+
+Pin::~Pin() {
+  if (block_ == nullptr) return;
+  const std::uint64_t state = --block_->state;
+  if (pins_in(state) > 0) return;
+  if ((state & Block::kWithdrawn) != 0) {
+    munmap(std::exchange(block_->data, nullptr), kBlockBytes);
+    block_->state = Block::kVacant;
+  }
+  memory_->give_back(kBlockBytes);
 }
 
 void Pool::Queue::push(Block& block) {
@@ -46,71 +73,69 @@ void Pool::Queue::push(Block& block) {
 
 Block& Pool::Queue::pop() { return *std::exchange(front, front->next); }
 
-void Pool::Unmap::operator()(std::byte* memory) const { munmap(memory, bytes); }
-
 Pool::Pool(const Options& options, Instant now)
     : requests_max_(options.requests_max),
-      blocks_(std::max(options.memory / kBlockBytes, options.shards * kShardBlocksMin)),
-      memory_(reserve(blocks_.size() * kBlockBytes), Unmap{blocks_.size() * kBlockBytes}),
-      ring_blocks_max_(blocks_.size() - std::max<std::size_t>(2, blocks_.size() / 16)),
+      stock_blocks_(std::max(options.memory / kBlockBytes, options.shards * kShardBlocksMin)),
+      ring_blocks_max_(stock_blocks_ - std::max<std::size_t>(2, stock_blocks_ / 16)),
+      backlog_blocks_(std::clamp<std::size_t>(stock_blocks_ / 8, 1, 16)),
+      wakeup_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)),
       rings_(options.shards),
       complete_since_(now) {
-  for (std::size_t i = 0; i < blocks_.size(); ++i) blocks_[i].data = memory_.get() + i * kBlockBytes;
+  std::byte* memory = wakeup_ ? map_memory(stock_blocks_ * kBlockBytes) : nullptr;
+  if (memory == nullptr) throw std::system_error(errno, std::system_category(), "cannot reserve pinba_pool_memory");
+  madvise(memory, stock_blocks_ * kBlockBytes, MADV_HUGEPAGE);  // It spares ingest a page fault every few requests.
+  for (std::size_t i = 0; i < stock_blocks_; ++i) blocks_.emplace_back().data = memory + i * kBlockBytes;
 }
 
-Pool::~Pool() = default;
+Pool::~Pool() {
+  for (const Block& block : blocks_) {
+    PINBAD_ASSERT(pins_in(block.state) == 0);
+    if (block.data != nullptr) munmap(block.data, kBlockBytes);
+  }
+}
 
 Usage Pool::usage() const {
-  Usage usage{.bytes_max = blocks_.size() * kBlockBytes};
-  for (const Span& span : unread()) usage.unread_requests += span.end - span.begin;
-  const std::lock_guard lock(mutex_);
-  usage.bytes = ring_blocks_ * kBlockBytes;
-  usage.requests = shown_requests_;
-  return usage;
+  return {ring_blocks_ * kBlockBytes, stock_blocks_ * kBlockBytes, shown_requests_, unread_requests_};
 }
 
 Block* Pool::open_block(std::size_t shard, Moment now) {
-  const std::lock_guard lock(mutex_);
+  if (++opened_since_read_ == backlog_blocks_) wake_builder();
+  const std::scoped_lock lock(mutex_);
   Block* block = take_block();
-  if (++opened_since_wait_ >= backlog_blocks()) backlog_grew_.notify_one();
   if (block == nullptr) return nullptr;
 
   block->serial = next_serial_++;
   block->start = now;
-  block->shard = static_cast<std::uint32_t>(shard);
   block->published.store(0, std::memory_order_relaxed);
   block->read = block->forgotten = 0;
-  block->state.store(block->serial << Block::kPinBits, std::memory_order_release);
+  block->state = block->serial << Block::kSerialShift;
   rings_[shard].push(*block);
   ++ring_blocks_;
   return block;
 }
 
-// In order of preference: a block that no query can want, one never used, one that a query may still want, and last
-// one that still shows.
-Block* Pool::take_block() {
-  constexpr std::uint64_t kAny = std::numeric_limits<std::uint64_t>::max();
-  while (ring_blocks_ >= ring_blocks_max_ && evict_oldest()) {
-  }
-  if (Block* block = reclaim(live_snapshots_.empty() ? kAny : *live_snapshots_.begin())) return block;
-  if (touched_blocks_ < blocks_.size()) return &blocks_[touched_blocks_++];
-  do {
-    if (Block* block = reclaim(kAny)) return block;
-  } while (evict_oldest());
-  return nullptr;
+void Pool::publish(Block& block, std::uint32_t rows) {
+  unread_requests_ += rows - block.published.load(std::memory_order_relaxed);
+  block.published.store(rows, std::memory_order_release);
 }
 
-// Takes an unpinned block that was retired before the snapshot numbered `snapshot` was made.
-Block* Pool::reclaim(std::uint64_t snapshot) {
-  const Block* first_pinned = nullptr;
-  while (retired_.front != nullptr && retired_.front != first_pinned && retired_.front->retired_at <= snapshot) {
-    Block& block = retired_.pop();
-    std::uint64_t unpinned = block.serial << Block::kPinBits;
-    if (block.state.compare_exchange_strong(unpinned, 0, std::memory_order_acquire)) return &block;
-    if (first_pinned == nullptr) first_pinned = &block;
-    retired_.push(block);
+// In order of preference: a block that no statement can want, one never used, and one that a statement may still want.
+Block* Pool::take_block() {
+  while (ring_blocks_ >= ring_blocks_max_ && evict_oldest()) {
   }
-  return nullptr;
+  const bool has_unwanted = retired_.front != nullptr && retired_.front->retired_at <= oldest_extent_;
+  if (!has_unwanted && touched_blocks_ < stock_blocks_) return &blocks_[touched_blocks_++];
+  return retired_.front != nullptr || evict_oldest() ? recycle(retired_.pop()) : nullptr;
+}
+
+// Gives `block`, or fresh memory in its place if it is pinned.
+Block* Pool::recycle(Block& block) {
+  if (pins_in(block.state.fetch_or(Block::kWithdrawn)) == 0) return &block;
+  const auto is_vacant = [](const Block& each) { return each.state == Block::kVacant && each.data == nullptr; };
+  const auto vacant = std::ranges::find_if(blocks_, is_vacant);
+  Block& substitute = vacant != blocks_.end() ? *vacant : blocks_.emplace_back();
+  substitute.data = map_memory(kBlockBytes);
+  return substitute.data != nullptr ? &substitute : nullptr;
 }
 
 bool Pool::evict_oldest() {
@@ -127,7 +152,7 @@ bool Pool::evict_oldest() {
 void Pool::evict(Queue& ring) {
   Block& block = ring.pop();
   forget(block, block.read);
-  block.retired_at = next_snapshot_;
+  block.retired_at = oldest_extent_ + extents_.size();
   retired_.push(block);
   --ring_blocks_;
 }
@@ -138,44 +163,51 @@ void Pool::forget(Block& block, std::uint32_t end) {
   shown_requests_ -= end - std::exchange(block.forgotten, end);
 }
 
-std::size_t Pool::backlog_blocks() const { return std::clamp<std::size_t>(blocks_.size() / 8, 1, 16); }
+void Pool::wake_builder() const { eventfd_write(wakeup_.get(), 1); }
 
-std::vector<Span> Pool::unread() const {
+void Pool::wait(Duration timeout) const {
+  pollfd wakeup{wakeup_.get(), POLLIN};
+  eventfd_t count = 0;
+  if (poll(&wakeup, 1, static_cast<int>(timeout / std::chrono::milliseconds(1))) > 0) eventfd_read(wakeup.fd, &count);
+}
+
+std::vector<Span> Pool::unread() {
+  opened_since_read_ = 0;
   std::vector<Span> spans;
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   for (const Queue& ring : rings_) {
     for (Block* block = ring.front; block != nullptr; block = block->next) {
       const std::uint32_t published = block->published.load(std::memory_order_acquire);
-      if (block->read < published) spans.push_back({block, block->serial, block->read, published});
+      if (block->read < published) spans.push_back(span_of(*block, block->read, published));
     }
   }
   return spans;
 }
 
 void Pool::mark_read(std::span<const Span> spans) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   for (const Span& span : spans) {
-    shown_requests_ += span.end - std::exchange(span.block->read, span.end);
+    PINBAD_ASSERT(span.block->read == span.begin);
+    span.block->read = span.end;
+    shown_requests_ += span.end - span.begin;
+    unread_requests_ -= span.end - span.begin;
   }
 }
 
-void Pool::wait_for_backlog(Duration timeout, const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
-  backlog_grew_.wait_for(lock, stop, timeout, [this] { return opened_since_wait_ >= backlog_blocks(); });
-  opened_since_wait_ = 0;
-}
-
 void Pool::trim(Instant cutoff) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
+  for (; !extents_.empty() && extents_.front().expired(); ++oldest_extent_) extents_.pop_front();
   for (Block* block = nullptr; (block = oldest_shown()) != nullptr;) {
     const Instant oldest = block->arrival(block->forgotten).instant;
+    const auto first_since = [&](Instant since) {
+      return block->first_row_since(block->forgotten, block->read, since);
+    };
     if (oldest < cutoff) {
-      forget(*block, first_row_since(*block, cutoff));
+      forget(*block, first_since(cutoff));
     } else if (shown_requests_ > requests_max_) {
       // Only those that arrived together: another shard may have the next oldest.
       const std::uint64_t end = block->forgotten + (shown_requests_ - requests_max_);
-      forget(*block,
-             static_cast<std::uint32_t>(std::min<std::uint64_t>(end, first_row_since(*block, oldest + Duration(1)))));
+      forget(*block, static_cast<std::uint32_t>(std::min<std::uint64_t>(end, first_since(oldest + Duration(1)))));
     } else {
       break;
     }
@@ -198,27 +230,25 @@ Block* Pool::oldest_shown() {
   return oldest;
 }
 
-std::shared_ptr<const Snapshot> Pool::snapshot() {
-  std::shared_ptr<Snapshot> snapshot(new Snapshot(*this));
-  std::vector<Span>& spans = snapshot->spans_;
+std::shared_ptr<const Extent> Pool::extent() {
+  const auto extent = std::make_shared<Extent>();
+  extent->spans.reserve(ring_blocks_);
   {
-    const std::lock_guard lock(mutex_);
-    snapshot->number_ = next_snapshot_++;
-    live_snapshots_.insert(snapshot->number_);
-    snapshot->request_count_ = shown_requests_;
-    snapshot->complete_since_ = complete_since_;
-    spans.reserve(ring_blocks_);
+    const std::scoped_lock lock(mutex_);
+    extents_.push_back(extent);
+    extent->request_count = shown_requests_;
+    extent->complete_since = complete_since_;
     for (const Queue& ring : rings_) {
       for (Block* block = ring.front; block != nullptr; block = block->next) {
         if (block->forgotten == block->read) continue;
-        spans.push_back({block, block->serial, block->forgotten, block->read});
+        extent->spans.push_back(span_of(*block, block->forgotten, block->read));
         const RequestRecord& last = block->request(block->read - 1);
-        snapshot->timer_count_ += last.first_timer + last.timer_count - block->request(block->forgotten).first_timer;
+        extent->timer_count += last.first_timer + last.timer_count - block->request(block->forgotten).first_timer;
       }
     }
   }
-  std::ranges::sort(spans, {}, &Span::serial);
-  return snapshot;
+  std::ranges::sort(extent->spans, {}, &Span::serial);
+  return extent;
 }
 
 }  // namespace pinbad::pool

@@ -1,8 +1,6 @@
 #include "pinbad/pool/record.h"
 
 #include <algorithm>
-#include <limits>
-#include <utility>
 
 #include <absl/container/inlined_vector.h>
 
@@ -28,52 +26,6 @@ void format_tag_set(Heap heap, std::span<const Tag> tags, std::string& out) {
   if (!std::ranges::is_sorted(sorted, {}, name)) std::ranges::stable_sort(sorted, {}, name);
   const auto repeats = std::ranges::unique(sorted, {}, &Tag::name);
   format_tags(heap, std::span(sorted.begin(), repeats.begin()), kTextBytesMax, out);
-}
-
-RequestCopy::RequestCopy(const RequestRecord& record, Heap heap, Scratch& scratch) : record_(record) {
-  constexpr std::size_t kRefCount = std::numeric_limits<Ref>::max() + 1;
-  scratch.new_refs_.resize(kRefCount);
-  scratch.heap_.resize(kRefCount * kHeapUnit);  // What fitted in a block fits here.
-  std::size_t used = kHeapUnit;                 // Ref 0 stays free, to mean "not copied yet".
-
-  const auto allocate = [&](std::size_t bytes) {
-    return static_cast<Ref>(std::exchange(used, used + bytes) / kHeapUnit);
-  };
-  const auto at = [&](Ref ref) { return scratch.heap_.data() + ref * kHeapUnit; };
-  const auto copy_text = [&](Ref old) {
-    Ref& ref = scratch.new_refs_[old];
-    if (ref == 0) {
-      ref = allocate(stored_bytes(heap.text(old)));
-      store_text(heap.text(old), at(ref));
-      scratch.copied_.push_back(old);
-    }
-    return ref;
-  };
-  // Copies an array, passing each item through `translate`.
-  const auto copy_all = [&]<typename T>(std::span<const T> items, auto translate) {
-    const Ref first = allocate(items.size_bytes());
-    std::byte* out = at(first);
-    for (const T& item : items) {
-      const T copy = translate(item);
-      std::memcpy(std::exchange(out, out + sizeof copy), &copy, sizeof copy);
-    }
-    return first;
-  };
-  const auto copy_tag = [&](Tag tag) { return Tag{copy_text(tag.name), copy_text(tag.value)}; };
-
-  for (Ref* text : {&record_.hostname, &record_.server_name, &record_.script_name, &record_.schema}) {
-    *text = copy_text(*text);
-  }
-  record_.tags = copy_all(heap.tags(record), copy_tag);
-  Ref next_tags = copy_all(heap.timer_tags(record), copy_tag);
-  record_.timers = copy_all(heap.timers(record), [&](TimerRecord timer) {
-    timer.tags = std::exchange(next_tags, next_tags + timer.tag_count);
-    return timer;
-  });
-
-  heap_.assign(scratch.heap_.data(), scratch.heap_.data() + used);
-  for (const Ref old : scratch.copied_) scratch.new_refs_[old] = 0;
-  scratch.copied_.clear();
 }
 
 }  // namespace pinbad::pool

@@ -49,7 +49,7 @@ AppendResult Writer::append(const NewRequest& request, Moment now) {
 }
 
 void Writer::publish() {
-  if (block_ != nullptr) block_->published.store(rows_, std::memory_order_release);
+  if (block_ != nullptr) pool_.publish(*block_, rows_);
 }
 
 bool Writer::can_date(Moment now) const {

@@ -19,6 +19,13 @@ std::uint32_t pinba2_bucket(std::uint32_t number) {
   return dropped_bits * kPinba2Octave + (number >> dropped_bits);
 }
 
+template <typename T>
+std::size_t index_adding(std::vector<T>& items, const T& item) {
+  const auto index = static_cast<std::size_t>(std::ranges::find(items, item) - items.begin());
+  if (index == items.size()) items.push_back(item);
+  return index;
+}
+
 }  // namespace
 
 std::uint32_t Scale::bucket_of(double sample) const {
@@ -43,10 +50,41 @@ std::uint64_t Scale::pinba2_number(std::uint32_t bucket) {
   return std::uint64_t{bucket - dropped_bits * kPinba2Octave} << dropped_bits;
 }
 
-std::optional<std::size_t> ReportSpec::sum_index(Attribute attribute) const {
-  const auto found = std::ranges::find(sums, attribute);
-  if (found == sums.end()) return std::nullopt;
-  return found - sums.begin();
+HistogramSpec duration_histogram(Level level, Scale scale) {
+  if (level == Level::timer) return {pool::field("timer_value"), pool::field("timer_hits"), std::move(scale)};
+  return {.scale = std::move(scale)};
+}
+
+std::size_t ReportSpec::include(const Measure& measure) { return index_adding(measures, measure); }
+std::size_t ReportSpec::include(const HistogramSpec& histogram) { return index_adding(histograms, histogram); }
+
+std::expected<void, std::string_view> ReportSpec::validate() const {
+  const auto has = [this](const pool::Field* field) {
+    return field != nullptr && (level == Level::timer || field->level == level);
+  };
+  const auto has_number = [&](const pool::Field* field) { return has(field) && field->is_number(); };
+  if (!std::ranges::all_of(keys, has, &Attribute::field)) return std::unexpected("its events lack a key's field");
+  for (const auto& [attribute, condition] : filters) {
+    if (std::holds_alternative<Filter::Between>(condition) ? !has_number(attribute.field) : !has(attribute.field)) {
+      return std::unexpected("its events lack a filter's field");
+    }
+  }
+  if (measures.empty() || measures[kCount].operation != Measure::Operation::count) {
+    return std::unexpected("its first measure is not a count");
+  }
+  for (const auto& [operation, field, once_per_request] : measures) {
+    if (operation == Measure::Operation::count ? field != nullptr : !has_number(field)) {
+      return std::unexpected("a measure's field does not suit its operation");
+    }
+    if (once_per_request && level != Level::timer) return std::unexpected("only timers can repeat a request");
+  }
+  for (const auto& [sample, weight, scale] : histograms) {
+    if (!has_number(sample) || (weight != nullptr && !has_number(weight))) {
+      return std::unexpected("its events lack a histogram's number");
+    }
+  }
+  if (retention.is_timeline() && retention.step <= Duration(0)) return std::unexpected("its step has no length");
+  return {};
 }
 
 }  // namespace pinbad::report

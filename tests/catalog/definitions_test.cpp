@@ -86,11 +86,32 @@ TEST_CASE_METHOD(DataDirectory, "a damaged or newer file stops the start, and is
       {good.substr(0, good.find(";\n") + 2), "cut short"},
       {changed, "checksum"},
       {"-- pinbad table definitions, format 2\n", "newer pinbad"},
-      {seal_definitions("CREATE TABLE pinba.t COMMENT='nope';\n"), "line 2"},
+      {seal_definitions("SELECT 1;\n"), "line 2"},
   }));
   std::ofstream(file) << text;
   CHECK_THROWS_WITH(open(), Contains(file.string()) && Contains(cause));
   CHECK(contents(file) == text);
+}
+
+TEST_CASE_METHOD(DataDirectory, "a stored view without a WINDOW works under any length of history") {
+  open()->query("CREATE MATERIALIZED VIEW v STEP 2 SECOND AS SELECT COUNT(*) n FROM requests");
+  const Duration history = GENERATE(as<Duration>(), std::chrono::seconds(1), std::chrono::hours(6));
+  Stack stack({.catalog = {.datadir = path, .timeline_history = history}});
+  stack.send(Request{}.datagram());
+  CHECK(stack.query("SELECT n FROM v") == Rows{"1"});
+}
+
+TEST_CASE_METHOD(DataDirectory, "a stored definition that no longer compiles says why, is kept, and can be dropped") {
+  std::ofstream(file) << seal_definitions(
+      "CREATE TABLE pinba.t COMMENT='nope';\n"
+      "CREATE MATERIALIZED VIEW pinba.v AS SELECT STDDEV(status) s FROM requests;\n");
+  open()->query("CREATE DATABASE more");
+  const auto stack = open();
+  CHECK_THAT(error_of(*stack, "SELECT * FROM t"), Contains("'pinba.t' is broken") && Contains("'nope' is not a type"));
+  CHECK_THAT(error_of(*stack, "SELECT s FROM v"), Contains("STDDEV(status) is not"));
+  CHECK(stack->query("SELECT name FROM active_reports WHERE name LIKE '%/v'").empty());
+  stack->query("DROP TABLE t, v");
+  CHECK_THAT(contents(file), !Contains("nope"));
 }
 
 TEST_CASE_METHOD(DataDirectory, "two catalogs cannot share a directory") {

@@ -44,10 +44,10 @@ TEST_CASE("a report that has given up slices says how much it covers") {
   CHECK(stack.query("SELECT ROUND(SUM(req_per_sec)) FROM report_by_script_name") == Rows{"90"});
 }
 
-TEST_CASE_METHOD(Stack, "a statement copies a table once, and each copy counts in query_memory") {
-  for (int i = 0; i < 2000; ++i) send(Request{.script = fmt::format("{:0>100}", i)}.datagram());
+TEST_CASE_METHOD(Stack, "a statement lists the rows of a table once, and each list counts in query_memory") {
+  for (int i = 0; i < 8000; ++i) send(Request{.script = std::to_string(i)}.datagram());
   builder.catch_up();
-  MemoryBudget little(2 * kMiB);
+  MemoryBudget little(512 * kKiB);
   sql::Engine small(*catalog, clock, little, {});
   sql::Session reader(small, {.connection_id = 2, .user = "reader"}, {});
   const auto error_reading = [&](const std::vector<std::string>& tables) {

@@ -10,6 +10,10 @@ using Catch::Contains;
 TEST_CASE_METHOD(Stack, "a materialized view gives what its SELECT gives on the raw rows") {
   const std::string select = GENERATE(
       "SELECT COUNT(*), SUM(doc_size), AVG(doc_size), SUM(req_time) FROM requests",
+      "SELECT script_name, MIN(req_time), MAX(req_time), MAX(doc_size) FROM requests GROUP BY 1",
+      "SELECT MIN(value), MAX(hit_count) FROM timers WHERE status = 418",
+      "SELECT COUNT(*) FROM requests WHERE script_name REGEXP 'v' OR script_name REGEXP 'w' OR script_name REGEXP 'x' "
+      "OR script_name REGEXP 'y' OR script_name REGEXP 'a1$'",
       "SELECT COUNT(*), SUM(doc_size), AVG(req_time), MEDIAN(req_time) FROM requests WHERE status = 418",
       "SELECT status, TAG('release') r, COUNT(1), MEDIAN(timers_cnt) FROM requests WHERE script_name LIKE '/A%' GROUP "
       "BY r, status",
@@ -55,9 +59,18 @@ TEST_CASE_METHOD(Stack, "a view with a step is a timeline, and starts filled") {
         Rows{"2026-01-01 00:00:00|60|web1|60", "2026-01-01 00:01:00|60|web1|60", "2026-01-01 00:02:00|30|web1|30"});
 }
 
+TEST_CASE_METHOD(Stack, "a view warns of the rows for which its condition fails") {
+  query("CREATE MATERIALIZED VIEW v AS SELECT COUNT(*) FROM requests WHERE status * 20000000000000000 > 0");
+  send(Request{}.datagram());
+  CHECK(warnings_of(*this, "SELECT * FROM v").empty());
+  send(Request{.status = 500}.datagram());
+  CHECK(query("SELECT * FROM v") == Rows{"1"});
+  CHECK_THAT(warnings_of(*this, "SELECT * FROM v"), Contains("a condition failed") && Contains("out of range"));
+}
+
 TEST_CASE_METHOD(Stack, "what cannot be kept current is refused with the reason") {
   const auto [rest, reason] = GENERATE(table<const char*, const char*>({
-      {"AS SELECT MAX(req_time) FROM requests", "MAX(req_time) is not"},
+      {"AS SELECT STDDEV(req_time) FROM requests", "STDDEV(req_time) is not"},
       {"AS SELECT COUNT(DISTINCT hostname) FROM requests", "COUNT(DISTINCT hostname) is not"},
       {"AS SELECT SUM(req_time * 2) FROM requests", "one plain numeric column"},
       {"AS SELECT PERCENTILE(req_time, 101) FROM requests", "from 0 to 100"},
@@ -68,6 +81,7 @@ TEST_CASE_METHOD(Stack, "what cannot be kept current is refused with the reason"
       {"AS SELECT COUNT(*) FROM requests WHERE ru_utime > req_time", "one column or tag against constants"},
       {"AS SELECT COUNT(*) FROM requests WHERE status = 1 OR hostname = 'a'", "one column or tag against constants"},
       {"AS SELECT COUNT(*) FROM requests WHERE nope = 1", "Unknown column 'nope'"},
+      {"AS SELECT COUNT(*) FROM requests WHERE hostname REGEXP '('", "Bad regular expression"},
       {"AS SELECT COUNT(*) FROM requests HAVING 1", "HAVING"},
       {"AS SELECT COUNT(*) FROM request", "FROM requests or FROM timers"},
       {"AS SELECT COUNT(*) n, SUM(status) n FROM requests", "Duplicate column"},

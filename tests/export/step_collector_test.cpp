@@ -27,7 +27,8 @@ struct Rig : report::Fixture {
   [[nodiscard]] std::uint64_t steps_missed() const { return collector.statistics().front().value; }
 
   ingest::Intake intake{pool, {}, Log()};
-  std::unique_ptr<catalog::Catalog> catalog = catalog::Catalog::open({}, {clock, intake, pool, builder}).value();
+  std::unique_ptr<catalog::Catalog> catalog =
+      catalog::Catalog::open({}, {clock, intake, pool, builder, query_memory}).value();
   std::uint64_t rows = 0;
   StepCollector collector{
       {.timelines = {"timeline"}}, {clock, *catalog, builder}, Log(), [this](const EncodedRows& batch) {
@@ -66,7 +67,7 @@ TEST_CASE_METHOD(Rig, "steps go on being exported after the wall clock jumps") {
 TEST_CASE_METHOD(Rig, "a step that is gone before it could be exported is counted") {
   request_then_wait(5s);
   SECTION("deleted") {
-    builder.forget();
+    builder.delete_all();
     wait(5s);
   }
   SECTION("merged while the process stood still") { wait(2h); }

@@ -2,6 +2,7 @@
 
 #include <catch2/catch.hpp>
 
+#include "pinbad/pool/request_copy.h"
 #include "support/requests.h"
 
 namespace pinbad::pool {
@@ -26,8 +27,8 @@ struct Fixture {
 
   std::vector<std::string> scripts() {
     std::vector<std::string> names;
-    const auto snapshot = pool.snapshot();
-    for (const Span& span : snapshot->spans()) {
+    const auto extent = pool.extent();
+    for (const Span& span : extent->spans) {
       for (std::uint32_t row = span.begin; row < span.end; ++row) {
         names.emplace_back(span.block->heap().text(span.block->request(row).script_name));
       }
@@ -36,6 +37,7 @@ struct Fixture {
   }
 
   ManualClock clock;
+  MemoryBudget pin_memory{8 * kBlockBytes};
   Pool pool;
   Writer writer{pool, 0};
 };
@@ -82,8 +84,8 @@ TEST_CASE("texts are cut at a NUL and at the limit, and made UTF-8") {
   fixture.append({.script = kept});
   fixture.read_all();
   CHECK(fixture.scripts() == Names{kept, kept});
-  const auto snapshot = fixture.pool.snapshot();
-  const Block& block = *snapshot->spans().front().block;
+  const auto extent = fixture.pool.extent();
+  const Block& block = *extent->spans.front().block;
   CHECK(block.request(0).script_name == block.request(1).script_name);
 }
 
@@ -108,7 +110,7 @@ TEST_CASE("trim hides what is too old or too many, across shards") {
   fixture.read_all();
   fixture.pool.trim(Instant(0s));
   CHECK(fixture.scripts() == Names{"4", "3", "5"});
-  CHECK(fixture.pool.snapshot()->complete_since() == Instant(2s));
+  CHECK(fixture.pool.extent()->complete_since == Instant(2s));
   fixture.pool.trim(Instant(5s));
   CHECK(fixture.scripts() == Names{"5"});
 }
@@ -123,7 +125,7 @@ TEST_CASE("unread blocks are never recycled, and read ones are, oldest first") {
   CHECK(fixture.scripts() == Names{"3", "4", "5", "6", "7", "8"});
 }
 
-TEST_CASE("a snapshot delays recycling but never stops ingest, and a pin protects its block") {
+TEST_CASE("an extent delays recycling but never stops ingest, and a pin protects its block") {
   Fixture fixture;
   const auto add_blocks = [&](int count) {
     for (int i = 0; i < count; ++i) {
@@ -133,17 +135,40 @@ TEST_CASE("a snapshot delays recycling but never stops ingest, and a pin protect
   };
   for (const char* script : {"a", "b"}) fixture.fill_block(script);
   fixture.read_all();
-  const auto snapshot = fixture.pool.snapshot();
-  const Span first = snapshot->spans()[0];
-  const Span second = snapshot->spans()[1];
-  const Pin pin(first);
+  const auto extent = fixture.pool.extent();
+  const Span first = extent->spans[0];
+  const Span second = extent->spans[1];
+  const auto pin = Pin::of(first, fixture.pin_memory);
 
   add_blocks(6);
   CHECK(fixture.scripts().front() == "new0");
-  CHECK(Pin(second));
+  CHECK(Pin::of(second, fixture.pin_memory).has_value());
   add_blocks(30);
-  CHECK_FALSE(Pin(second));
+  CHECK(Pin::of(second, fixture.pin_memory).error() == Pin::Refusal::recycled);
   CHECK(first.block->heap().text(first.block->request(0).script_name) == "a");
+}
+
+TEST_CASE("pins on every block cost ingest nothing: they are charged to their readers, once for each block") {
+  Fixture fixture;
+  std::vector<std::pair<Pin, Span>> pins;
+  for (int i = 0; i < 40; ++i) {
+    REQUIRE(fixture.fill_block(std::to_string(i)) == AppendResult::stored);
+    fixture.read_all();
+    const Span newest = fixture.pool.extent()->spans.back();
+    for (int reader = 0; reader < 2; ++reader) {
+      auto pin = Pin::of(newest, fixture.pin_memory);
+      REQUIRE(pin.has_value() == (i % 20 < 8));
+      if (pin) pins.emplace_back(std::move(*pin), newest);
+    }
+    if (i % 20 < 19) continue;
+    CHECK(fixture.scripts().size() == 6);
+    CHECK(fixture.pin_memory.used() == 8 * kBlockBytes);
+    for (const auto& [pin, span] : pins) {
+      CHECK(span.block->heap().text(span.block->request(0).script_name) == std::to_string(span.serial - 1));
+    }
+    pins.clear();
+    CHECK(fixture.pin_memory.used() == 0);
+  }
 }
 
 TEST_CASE("rows keep their true times when the wall clock steps or hours pass") {

@@ -1,6 +1,7 @@
 // Holds the incremental reports equal to a naive recount, under random specs, traffic and clock steps.
 
 #include <map>
+#include <numeric>
 #include <random>
 #include <set>
 
@@ -42,16 +43,20 @@ class Dice {
 
   ReportSpec spec() {
     const bool of_timers = below(2) == 0;
-    ReportSpec spec{.source = of_timers ? Source::timers : Source::requests, .keeps_missing_tags = below(3) == 0};
-    for (unsigned count = below(4); count > 0; --count) spec.keys.push_back(field(of_timers));
+    ReportSpec spec{.level = of_timers ? Level::timer : Level::request, .keeps_missing_tags = below(3) == 0};
+    for (unsigned count = below(4); count > 0; --count) spec.keys.push_back(attribute(of_timers));
     for (unsigned count = below(3); count > 0; --count) spec.filters.push_back(filter(of_timers));
-    spec.sums = {Attribute::one, Attribute::request_time, Attribute::document_size, Attribute::is_error};
-    spec.histograms = {{}};
-    if (of_timers) {
-      spec.sums[0] = pick({Attribute::one, Attribute::distinct_request});
-      spec.sums.insert(spec.sums.end(), {Attribute::timer_value, Attribute::timer_hits, Attribute::timer_ru_utime});
-      spec.histograms.push_back({Attribute::timer_value, Attribute::timer_hits});
+    spec.measures = {{.once_per_request = of_timers && below(2) == 0}};
+    for (unsigned count = 1 + below(7); count > 0; --count) {
+      using enum Measure::Operation;
+      const pool::Field* measured = of_timers && below(2) == 0
+                                        ? pick({field("timer_value"), field("timer_hits"), field("timer_ru_utime")})
+                                        : pick({field("request_time"), field("document_size"), field("is_error")});
+      const Measure::Operation operation = pick({sum, sum, min, max});
+      spec.include({operation, measured, of_timers && operation == sum && below(2) == 0});
     }
+    spec.histograms = {{}};
+    if (of_timers) spec.histograms.push_back(duration_histogram(Level::timer));
     spec.retention.length = pick<Duration>({6s, 30s, kPoolWindow});
     return spec;
   }
@@ -66,89 +71,93 @@ class Dice {
     return tags;
   }
 
-  Field field(bool of_timers) {
-    using enum Attribute;
-    const Attribute attribute = of_timers && below(2) == 0 ? pick({timer_tag, any_tag, timer_tag_set})
-                                                           : pick({hostname, script_name, status, request_tag});
-    return {attribute, is_tag(attribute) ? pick({"a", "b"}) : "",
-            attribute != status && below(3) == 0 ? 8 : pool::kTextBytesMax};
+  Attribute attribute(bool of_timers) {
+    const pool::Field* chosen =
+        of_timers && below(2) == 0
+            ? pick({field("timer_tag"), field("any_tag"), field("timer_tags")})
+            : pick({field("hostname"), field("script_name"), field("status"), field("request_tag")});
+    return {chosen, chosen->is_tag() ? pick({"a", "b"}) : "",
+            !chosen->is_number() && below(3) == 0 ? 8 : pool::kTextBytesMax};
   }
 
   Filter filter(bool of_timers) {
-    const bool on_time = below(2) == 0;
-    const Attribute time = of_timers && below(2) == 0 ? Attribute::timer_value : Attribute::request_time;
-    return {.field = on_time ? Field{time} : field(of_timers),
-            .passes_text = [](std::optional<std::string_view> text) { return !text || text->size() % 3 != 1; },
-            .passes_number = [](std::uint64_t number) { return number > 300; }};
+    const Attribute time{of_timers && below(2) == 0 ? field("timer_value") : field("request_time")};
+    return pick<Filter>({{time, Filter::Between{300, 3'000'000'000}},
+                         {time, Filter::Expression{}},
+                         {attribute(of_timers), Filter::Expression{}},
+                         {attribute(of_timers), Filter::Expression{}},
+                         {{field("status")}, Filter::Equals{"200"}},
+                         {{field("hostname")}, Filter::Equals{"web1"}}});
   }
 
   std::mt19937 random_;
 };
 
-std::uint64_t number_of(Attribute attribute, const Request& request, const Timer& timer) {
-  const std::map<Attribute, std::int64_t> numbers{{Attribute::status, request.status},
-                                                  {Attribute::request_time, pool::to_micros(request.time)},
-                                                  {Attribute::document_size, request.size},
-                                                  {Attribute::is_error, request.status >= 500},
-                                                  {Attribute::timer_hits, timer.hits},
-                                                  {Attribute::timer_value, pool::to_micros(timer.value)},
-                                                  {Attribute::timer_ru_utime, pool::to_micros(timer.ru_utime)}};
-  return numbers.contains(attribute) ? numbers.at(attribute) : 1;
+// What every Filter::Expression means here.
+bool passes_text(std::optional<std::string_view> text) { return !text || text->size() % 3 != 1; }
+bool passes_number(std::uint64_t number) { return number > 300; }
+
+std::uint64_t number_of(const pool::Field* wanted, const Request& request, const Timer& timer) {
+  const std::map<const pool::Field*, std::int64_t> numbers{{field("status"), request.status},
+                                                           {field("request_time"), pool::to_micros(request.time)},
+                                                           {field("document_size"), request.size},
+                                                           {field("is_error"), request.status >= 500},
+                                                           {field("timer_hits"), timer.hits},
+                                                           {field("timer_value"), pool::to_micros(timer.value)},
+                                                           {field("timer_ru_utime"), pool::to_micros(timer.ru_utime)}};
+  return wanted != nullptr ? numbers.at(wanted) : 1;
 }
 
-std::optional<std::string> text_of(const Field& field, const Request& request, const Timer& timer) {
-  const auto cut = [&](const std::string& text) { return text.substr(0, field.width); };
+std::optional<std::string> text_of(const Attribute& attribute, const Request& request, const Timer& timer) {
+  const auto cut = [&](const std::string& text) { return text.substr(0, attribute.width); };
   const auto find = [&](const test::Tags& tags) {
-    const auto found = std::ranges::find(tags, field.tag, &test::Tags::value_type::first);
+    const auto found = std::ranges::find(tags, attribute.tag, &test::Tags::value_type::first);
     return found == tags.end() ? std::nullopt : std::optional(cut(found->second));
   };
-  switch (field.attribute) {
-    case Attribute::hostname:
-      return cut(request.host);
-    case Attribute::script_name:
-      return cut(request.script);
-    case Attribute::request_tag:
-      return find(request.tags);
-    case Attribute::timer_tag:
-      return find(timer.tags);
-    case Attribute::any_tag:
-      return find(timer.tags) ? find(timer.tags) : find(request.tags);
-    case Attribute::timer_tag_set: {
-      std::string text;
-      for (const auto& [name, value] : std::map(timer.tags.begin(), timer.tags.end())) {
-        text.append(text.empty() ? "" : ",").append(name).append("=").append(value);
-      }
-      return cut(text);
-    }
-    default:
-      return std::to_string(number_of(field.attribute, request, timer));
+  const std::string_view name = attribute.field->name;
+  if (name == "hostname") return cut(request.host);
+  if (name == "script_name") return cut(request.script);
+  if (name == "request_tag") return find(request.tags);
+  if (name == "timer_tag") return find(timer.tags);
+  if (name == "any_tag") return find(timer.tags) ? find(timer.tags) : find(request.tags);
+  if (name != "timer_tags") return std::to_string(number_of(attribute.field, request, timer));
+  std::string text;
+  for (const auto& [tag, value] : std::map(timer.tags.begin(), timer.tags.end())) {
+    text.append(text.empty() ? "" : ",").append(tag).append("=").append(value);
   }
+  return cut(text);
+}
+
+bool passes(const Filter& filter, const Request& request, const Timer& timer) {
+  const auto text = text_of(filter.attribute, request, timer);
+  if (const auto* equals = std::get_if<Filter::Equals>(&filter.condition)) return text == equals->text;
+  if (!filter.attribute.field->is_number()) return passes_text(text);
+  const std::uint64_t number = number_of(filter.attribute.field, request, timer);
+  const auto* range = std::get_if<Filter::Between>(&filter.condition);
+  return range != nullptr ? number >= range->min && number <= range->max : passes_number(number);
 }
 
 struct Row {
-  std::vector<double> sums;
+  std::vector<std::vector<double>> values;  // That each measure has taken.
   std::vector<std::vector<double>> samples;
 };
 
 void recount(const ReportSpec& spec, const Request& request, std::map<Key, Row>& rows) {
   std::set<Key> reached;
-  for (const Timer& timer : spec.source == Source::timers ? request.timers : std::vector<Timer>(1)) {
-    const auto passes = [&](const Filter& filter) {
-      return is_text(filter.field.attribute) ? filter.passes_text(text_of(filter.field, request, timer))
-                                             : filter.passes_number(number_of(filter.field.attribute, request, timer));
-    };
+  for (const Timer& timer : spec.level == Level::timer ? request.timers : std::vector<Timer>(1)) {
+    const auto is_passed = [&](const Filter& filter) { return passes(filter, request, timer); };
     Key key;
-    for (const Field& field : spec.keys) key.push_back(text_of(field, request, timer));
+    for (const Attribute& attribute : spec.keys) key.push_back(text_of(attribute, request, timer));
     const bool lacks_tag = std::ranges::any_of(key, [](const auto& part) { return !part; });
-    if (!std::ranges::all_of(spec.filters, passes) || (lacks_tag && !spec.keeps_missing_tags)) continue;
+    if (!std::ranges::all_of(spec.filters, is_passed) || (lacks_tag && !spec.keeps_missing_tags)) continue;
 
-    const bool repeats = !reached.insert(key).second && spec.sums[0] == Attribute::distinct_request;
+    const bool repeats = !reached.insert(key).second;
     Row& row = rows[key];
-    row.sums.resize(spec.sums.size());
+    row.values.resize(spec.measures.size());
     row.samples.resize(spec.histograms.size());
-    for (std::size_t i = 0; i < spec.sums.size(); ++i) {
-      if (!repeats || (i > 0 && is_of_timer(spec.sums[i])))
-        row.sums[i] += static_cast<double>(number_of(spec.sums[i], request, timer));
+    for (std::size_t i = 0; i < spec.measures.size(); ++i) {
+      if (repeats && spec.measures[i].once_per_request) continue;
+      row.values[i].push_back(static_cast<double>(number_of(spec.measures[i].field, request, timer)));
     }
     for (std::size_t i = 0; i < spec.histograms.size(); ++i) {
       const std::uint64_t weight = number_of(spec.histograms[i].weight, request, timer);
@@ -160,20 +169,28 @@ void recount(const ReportSpec& spec, const Request& request, std::map<Key, Row>&
 
 // Returns how many rows it compared.
 std::size_t compare(const ReportSpec& spec, const Snapshot& snapshot, std::map<Key, Row> expected) {
-  REQUIRE(snapshot.row_count() == expected.size());
-  HistogramReader histograms(snapshot);
-  for (std::size_t index = 0; index < snapshot.row_count(); ++index) {
+  REQUIRE(snapshot.stats.rows == expected.size());
+  RowMerger merger(snapshot);
+  for (const RowId index : snapshot.rows()) {
     Key key;
     for (std::size_t k = 0; k < spec.keys.size(); ++k) key.emplace_back(snapshot.key(index, k));
     Row& row = expected.at(key);
-    std::vector<double> sums(spec.sums.size());
-    for (std::size_t i = 0; i < sums.size(); ++i) sums[i] = snapshot.sum(index, i);
-    REQUIRE(sums == row.sums);
+    for (std::size_t i = 0; i < spec.measures.size(); ++i) {
+      const std::vector<double>& values = row.values[i];
+      const double merged = to_double(merger.amount(index, i));
+      if (spec.measures[i].is_additive()) {
+        REQUIRE(merged == std::reduce(values.begin(), values.end()));
+        REQUIRE(snapshot.total(index, i) == merged);
+      } else {
+        const auto [least, most] = std::ranges::minmax(values);
+        REQUIRE(merged == (spec.measures[i].operation == Measure::Operation::min ? least : most));
+      }
+    }
     for (std::size_t i = 0; i < row.samples.size(); ++i) {
       std::ranges::sort(row.samples[i]);
       for (const std::size_t percent : {1, 50, 95, 100}) {
         const double exact = row.samples[i][(row.samples[i].size() * percent + 99) / 100 - 1];
-        const double got = percentile(histograms.bins(index, i), static_cast<double>(percent)).value();
+        const double got = percentile(merger.bins(index, i), static_cast<double>(percent)).value();
         if (std::abs(got - exact) > exact / 100 + 1) FAIL("p" << percent << " is " << got << " and not " << exact);
       }
     }
@@ -195,7 +212,7 @@ TEST_CASE("reports equal a naive recount") {
   for (int round = 0; round < 250; ++round) {
     if (round % 25 == 0) {  // Later ones start from the pool.
       const ReportSpec spec = dice.spec();
-      reports.emplace_back(spec, fixture.builder.acquire(spec));
+      reports.emplace_back(spec, fixture.builder.acquire(spec, compile_to(passes_text, passes_number)));
     }
     for (unsigned count = dice.below(8); count > 0; --count) {
       fixture.send(sent.emplace_back(fixture.clock.now(), dice.request()).second, dice.below(2));
@@ -217,8 +234,8 @@ TEST_CASE("reports equal a naive recount") {
   CHECK(rows_compared > 50);
 
   fixture.clock.advance(kPoolWindow);
-  for (const auto& [spec, report] : reports) CHECK(fixture.read(report)->row_count() == 0);
-  CHECK(fixture.builder.usage().words == 0);
+  for (const auto& [spec, report] : reports) CHECK(fixture.read(report)->stats.rows == 0);
+  CHECK(fixture.builder.usage().texts == 0);
   CHECK(fixture.pool.usage().requests == 0);
 }
 

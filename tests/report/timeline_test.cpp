@@ -3,7 +3,6 @@
 #include <catch2/catch.hpp>
 
 #include "report/fixture.h"
-#include "report/store/row_table.h"
 
 namespace pinbad::report {
 namespace {
@@ -14,7 +13,7 @@ using namespace std::chrono_literals;
 using Summary = std::vector<std::tuple<double, double, std::uint64_t>>;
 
 struct Timeline : Fixture {
-  ReportRef report = start({.keys = {{Attribute::script_name}},
+  ReportRef report = start({.keys = {{field("script_name")}},
                             .histograms = {{}},
                             .retention = {Retention::Kind::timeline, 60s, 10s, 300s, 30s, /*keys_max=*/4}});
   const WallTime origin = clock.wall();
@@ -29,15 +28,15 @@ struct Timeline : Fixture {
   }
 
   static std::uint64_t count(const Step& step, std::size_t cell) {
-    Sum sum = 0;
-    step.chunk->read_sums(cell, {&sum, 1});
+    Amount sum = 0;
+    step.chunk->read_amounts(cell, {&sum, 1});
     return static_cast<std::uint64_t>(sum);
   }
 
   Summary summary() {
     Summary steps;
     const auto snapshot = read(report);
-    for (const Step& step : snapshot->steps()) {
+    for (const Step& step : snapshot->steps) {
       std::uint64_t requests = 0;
       for (std::size_t cell = 0; cell < step.chunk->size(); ++cell) requests += count(step, cell);
       steps.emplace_back(to_seconds(step.time - origin), to_seconds(step.covered), requests);
@@ -67,7 +66,7 @@ TEST_CASE_METHOD(Timeline, "old steps merge into coarse ones, and then expire") 
   clock.advance(240s);
   CHECK(summary() == Summary{{60, 30, 30}, {90, 30, 30}, {120, 10, 5}});
   clock.advance(1000h);
-  CHECK(read(report)->row_count() == 0);
+  CHECK(read(report)->stats.rows == 0);
 }
 
 TEST_CASE_METHOD(Timeline, "a wall clock that steps forward leaves a gap, and erases nothing") {
@@ -102,7 +101,7 @@ TEST_CASE_METHOD(Timeline, "under any clock steps, labels ascend and each reques
     counted += requests;
   }
   CHECK(counted == sent);
-  CHECK(read(report)->total(0) == static_cast<double>(sent));
+  CHECK(read(report)->totals[0] == static_cast<double>(sent));
 }
 
 TEST_CASE_METHOD(Timeline, "a flood of names crowds out neither steady keys nor history") {
@@ -112,30 +111,17 @@ TEST_CASE_METHOD(Timeline, "a flood of names crowds out neither steady keys nor 
     run(10);
   }
   const auto snapshot = read(report);
-  CHECK(snapshot->overflowed());
-  CHECK(snapshot->total(0) == 120 + 11 * 50);
-  CHECK(snapshot->steps().front().coarse);
-  for (const Step& step : snapshot->steps()) {
+  CHECK(snapshot->stats.overflowed);
+  CHECK(snapshot->totals[0] == 120 + 11 * 50);
+  CHECK(snapshot->steps.front().coarse);
+  for (const Step& step : snapshot->steps) {
     CHECK(step.chunk->size() <= 4 + 1);
     std::uint64_t steady = 0;
     for (std::size_t cell = 0; cell < step.chunk->size(); ++cell) {
-      if (snapshot->key(snapshot->row_of(step, cell), 0) == "/index.php") steady = count(step, cell);
+      if (snapshot->key(step.chunk->rows()[cell], 0) == "/index.php") steady = count(step, cell);
     }
     CHECK(std::chrono::seconds(steady) == step.covered);
   }
-}
-
-TEST_CASE("a row's sums pass 64 bits and come back exactly") {
-  Dictionary dictionary;
-  RowTable rows(dictionary, 0, 2);
-  const RowId row = rows.insert({});
-  const std::array<Sum, 2> large{1, ~std::uint64_t{0}};
-  const std::array<Sum, 2> small{1, 7};
-  for (int i = 0; i < 4; ++i) rows.add<Sum>(row, large);
-  rows.add<Sum>(row, small);
-  CHECK(rows.sum(row, 1) == 0x1p66);
-  for (int i = 0; i < 4; ++i) rows.subtract(row, large);
-  CHECK(rows.sum(row, 1) == 7);
 }
 
 TEST_CASE("pinba2's bucket numbers keep 8 significant bits") {

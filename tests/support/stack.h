@@ -13,7 +13,7 @@
 
 namespace pinbad::test {
 
-// All of pinbad from datagram to SQL result, without sockets or threads, on a clock that moves when told to.
+// All of pinbad from datagram to SQL result, without sockets, on a clock that moves when told to.
 class Stack {
  public:
   struct Options {
@@ -28,10 +28,11 @@ class Stack {
       : query_memory(options.query_memory),
         pool(options.pool, clock.now()),
         intake(pool, {}, Log()),
-        builder(pool, clock, options.builder, Log()),
+        builder(pool, clock, options.builder, query_memory, Log()),
         catalog(open(options.catalog)),
         engine(*catalog, clock, query_memory, {}),
         session(engine, {.connection_id = 1, .user = "root", .admin = true}, [] {}) {
+    builder.catch_up();
     std::ignore = session.use_database(catalog::kDefaultDatabase);
   }
   Stack() : Stack(Options{}) {}
@@ -78,7 +79,7 @@ class Stack {
   };
 
   std::unique_ptr<catalog::Catalog> open(const catalog::Options& options) {
-    auto opened = catalog::Catalog::open(options, {clock, intake, pool, builder});
+    auto opened = catalog::Catalog::open(options, {clock, intake, pool, builder, query_memory});
     if (!opened) throw std::runtime_error(opened.error());
     return std::move(*opened);
   }

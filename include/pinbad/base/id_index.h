@@ -1,10 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory_resource>
 #include <utility>
 #include <vector>
 
-namespace pinbad::report {
+namespace pinbad {
 
 inline constexpr std::uint32_t kNoId = ~std::uint32_t{0};
 
@@ -12,6 +13,8 @@ inline constexpr std::uint32_t kNoId = ~std::uint32_t{0};
 // in advance which record that will touch, and shrinks.
 class IdIndex {
  public:
+  explicit IdIndex(std::pmr::memory_resource* memory) : slots_(kSlotsMin, memory) {}
+
   // The id with this hash for which matches(id) holds, or kNoId.
   template <typename Matches>
   [[nodiscard]] std::uint32_t find(std::uint32_t hash, Matches matches) const {
@@ -45,8 +48,6 @@ class IdIndex {
     if (--size_ < size_max(slots_.size() / 2) / 2 && slots_.size() > kSlotsMin) resize(slots_.size() / 2);
   }
 
-  [[nodiscard]] std::size_t bytes() const { return slots_.size() * sizeof(Slot); }
-
  private:
   static constexpr std::size_t kSlotsMin = 64;
 
@@ -66,14 +67,14 @@ class IdIndex {
 
   void resize(std::size_t count) {
     mask_ = count - 1;
-    for (const Slot slot : std::exchange(slots_, std::vector<Slot>(count))) {
+    for (const Slot slot : std::exchange(slots_, std::pmr::vector<Slot>(count, slots_.get_allocator()))) {
       if (slot.id != kNoId) place(slot);
     }
   }
 
-  std::vector<Slot> slots_{kSlotsMin};
+  std::pmr::vector<Slot> slots_;
   std::size_t mask_ = kSlotsMin - 1;
   std::size_t size_ = 0;
 };
 
-}  // namespace pinbad::report
+}  // namespace pinbad

@@ -44,13 +44,14 @@ struct Sources {
   const ingest::Intake& intake;
   const pool::Pool& pool;
   report::Builder& builder;
+  MemoryBudget& query_memory;
+  Log log;
 };
 
 // The report behind a table, for those who export it.
 struct NamedReport {
-  report::ReportSpec spec;
   report::ReportRef report;
-  std::vector<std::string> key_names;  // One for each of spec.keys.
+  std::vector<std::string> key_names;  // One for each of its keys.
 };
 
 // Presents the pool and the reports as SQL tables, and keeps the users' definitions. Thread-safe.
@@ -63,6 +64,10 @@ class Catalog : public sql::Catalog {
 
   // "table" in the default database, or "database.table". Nothing if there is no such table or it is not a report.
   [[nodiscard]] virtual std::optional<NamedReport> find_report(std::string_view name) const = 0;
+
+  // The report for a spec that is derived from a table's, whose filters may be SQL. Throws sql::Error if those do not
+  // fit.
+  [[nodiscard]] virtual report::ReportRef acquire(const report::ReportSpec& spec) const = 0;
 
   // Of ingest, the pool and the reports. Those with the same name are adjacent.
   [[nodiscard]] virtual std::vector<Statistic> statistics() const = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -7,12 +8,14 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace pinbad::pool {
 
 // Names and tag values are valid UTF-8 without NULs, and are cut to this many bytes.
 inline constexpr std::size_t kTextBytesMax = 1024;
+
+// No time in a record is longer.
+inline constexpr std::chrono::seconds kTimeMax = std::chrono::days(30);
 
 // A place in a heap of up to 256 KiB, in units of kHeapUnit bytes. Within one block, equal texts have equal Refs.
 using Ref = std::uint16_t;
@@ -23,7 +26,7 @@ struct Tag {
   Ref value;
 };
 
-// Times are seconds, as on the wire, but known to be from 0 to 30 days. Sizes are bytes.
+// Times are seconds, as on the wire, but known to be from 0 to kTimeMax. Sizes are bytes.
 struct RequestNumbers {
   std::uint32_t request_count = 0;
   std::uint32_t document_size = 0;
@@ -68,7 +71,8 @@ struct RequestRecord {
   std::uint16_t first_timer;  // How many timers the block holds before this request's.
 };
 
-// Resolves the Refs in records. A text is stored as a 16-bit length and its bytes.
+// The back of a block, where its records' timers, tags and texts are; it resolves their Refs. A text is stored as a
+// 16-bit length and its bytes.
 class Heap {
  public:
   explicit Heap(const std::byte* base = nullptr) : base_(base) {}
@@ -128,27 +132,5 @@ inline void store_text(std::string_view text, std::byte* out) {
   std::memcpy(out, &length, sizeof length);
   if (length > 0) std::memcpy(out + sizeof length, text.data(), length);
 }
-
-// A request with a heap of its own, which outlives the block that it came from.
-class RequestCopy {
- public:
-  // Reused between copies, so that each text is copied once however many tags name it.
-  class Scratch {
-    friend RequestCopy;
-    std::vector<Ref> new_refs_;  // By old Ref; 0 if not copied yet.
-    std::vector<Ref> copied_;
-    std::vector<std::byte> heap_;
-  };
-
-  RequestCopy(const RequestRecord& record, Heap heap, Scratch& scratch);
-
-  [[nodiscard]] const RequestRecord& record() const { return record_; }
-  [[nodiscard]] Heap heap() const { return Heap(heap_.data()); }
-  [[nodiscard]] std::size_t bytes() const { return sizeof *this + heap_.size(); }
-
- private:
-  RequestRecord record_;
-  std::vector<std::byte> heap_;
-};
 
 }  // namespace pinbad::pool

@@ -13,25 +13,23 @@ namespace pinbad::report {
 // A row's place in its report. It is not reused while any chunk of the report names it.
 using RowId = std::uint32_t;
 
-// Wide enough that no window of any traffic overflows it.
-__extension__ using Sum = unsigned __int128;
+// The value of a measure. Wide enough that no window of any traffic overflows it.
+__extension__ using Amount = unsigned __int128;
 
-// How many sums and histograms each row of a report has.
-struct Shape {
-  std::size_t sums = 0;
-  std::size_t histograms = 0;
-};
+[[nodiscard]] inline double to_double(Amount amount) {
+  const auto low = static_cast<std::uint64_t>(amount);
+  return low == amount ? static_cast<double>(low) : static_cast<double>(amount);  // The second is a slow call.
+}
 
 // What some stretch of time added to a report: one cell for each row that it touched, in ascending order of rows.
-// Chunks are most of the reports' memory, so cells are packed: each histogram after its length, then the sums.
-// Immutable, so queries share them without a lock.
+// Chunks are most of the reports' memory, so cells are packed: each histogram after its length, then the measures.
+// Immutable, so statements share them without a lock.
 class Chunk {
  public:
   [[nodiscard]] std::size_t size() const { return rows_.size(); }
   [[nodiscard]] std::span<const RowId> rows() const { return rows_; }
   [[nodiscard]] HistogramView histogram(std::size_t cell, std::size_t index) const;
-  void read_sums(std::size_t cell, std::span<Sum> sums) const;  // The first sums.size() of them.
-  [[nodiscard]] std::size_t bytes() const;
+  void read_amounts(std::size_t cell, std::span<Amount> amounts) const;  // Of the first amounts.size() measures.
 
  private:
   friend class ChunkWriter;

@@ -9,25 +9,10 @@
 
 #include "pinbad/base/clock.h"
 #include "pinbad/base/histogram.h"
-#include "pinbad/report/chunk.h"
+#include "pinbad/report/compiled_spec.h"
+#include "pinbad/report/pages.h"
 
 namespace pinbad::report {
-
-// The parts of a report that a reader needs copied. A timeline's steps always come.
-struct Wanted {
-  bool keys = true;
-  std::uint64_t sums = ~std::uint64_t{0};  // A bit for each.
-  bool histograms = true;
-
-  // Only the `count` rows with the highest or lowest of one sum, and those that tie with them. Others may still come.
-  // Not for a timeline.
-  struct Top {
-    std::size_t sum;
-    bool highest;
-    std::uint64_t count;  // At least 1.
-  };
-  std::optional<Top> top;
-};
 
 // One step of a timeline that had events. Each event is in exactly one step.
 struct Step {
@@ -38,76 +23,87 @@ struct Step {
   ChunkRef chunk;
 };
 
-// A report at one moment. Immutable. Rows are numbered from 0, in no meaningful order.
-class Snapshot {
- public:
-  [[nodiscard]] std::size_t row_count() const { return ids_.size(); }
-
-  // Nothing for a missing tag. Requires Wanted::keys.
-  [[nodiscard]] std::optional<std::string_view> key(std::size_t row, std::size_t index) const {
-    const KeyText text = keys_[row * key_count_ + index];
-    if (text.length == KeyText::kMissing) return std::nullopt;
-    return std::string_view(key_bytes_.data() + text.offset, text.length);
-  }
-
-  // Over all that the report holds: of one row, which requires its bit in Wanted::sums, and of all rows.
-  [[nodiscard]] double sum(std::size_t row, std::size_t index) const { return sums_[index][row]; }
-  [[nodiscard]] double total(std::size_t index) const { return totals_[index]; }
-
-  // The time for which the report has every event.
-  [[nodiscard]] Duration covered() const { return covered_; }
-
-  // Whether it holds events under kOtherKey, and whether it has less than its whole window for lack of memory.
-  [[nodiscard]] bool overflowed() const { return overflowed_; }
-  [[nodiscard]] bool shortened() const { return shortened_; }
-
-  // Of a timeline, oldest first. A cell's keys are those of row_of(step, cell).
-  [[nodiscard]] std::span<const Step> steps() const { return steps_; }
-  [[nodiscard]] std::size_t row_of(const Step& step, std::size_t cell) const {
-    return rows_by_id_[step.chunk->rows()[cell]];
-  }
-
-  // Of the copies; chunks are shared with the report.
-  [[nodiscard]] std::size_t bytes() const;
-
- private:
-  friend class LiveReport;
-  friend class RowCopier;
-  friend class HistogramReader;
-
-  struct KeyText {
-    static constexpr std::uint32_t kMissing = ~std::uint32_t{0};
-    std::uint32_t offset;
-    std::uint32_t length;
-  };
-
-  std::vector<RowId> ids_;  // Ascending.
-  std::size_t key_count_ = 0;
-  std::vector<KeyText> keys_;
-  std::string key_bytes_;
-  std::vector<std::vector<double>> sums_;
-  std::vector<double> totals_;
-  std::vector<ChunkRef> chunks_;
-  std::vector<Step> steps_;
-  std::vector<std::uint32_t> rows_by_id_;
-  Duration covered_{};
-  bool overflowed_ = false;
-  bool shortened_ = false;
+// How a report is, and what it has done since it started.
+struct ReportStats {
+  Duration uptime{};
+  Duration covered{};  // The time for which it has every event.
+  Duration cpu{};
+  std::size_t rows = 0;
+  std::size_t bytes = 0;
+  bool overflowed = false;          // It holds events under kOtherKey, for lack of room.
+  bool shortened = false;           // It has less than its whole window, for lack of memory.
+  std::string stop_reason;          // If not empty, it is empty and counts nothing.
+  std::string last_error;           // Of a filter, while the report still lacks the event that met it.
+  std::uint64_t keyless_count = 0;  // The count of a report that has no keys.
+  std::uint64_t requests_seen = 0;
+  std::uint64_t requests_counted = 0;
+  std::uint64_t requests_filtered = 0;
+  std::uint64_t requests_without_tag = 0;  // They lacked a request tag that is a key.
+  std::uint64_t timers_seen = 0;
+  std::uint64_t timers_counted = 0;
+  std::uint64_t timers_filtered = 0;
+  std::uint64_t filter_errors = 0;         // Events among the filtered ones for which a filter had no verdict.
+  std::vector<std::uint64_t> lacking_key;  // For each key, the events skipped because they lacked its tag.
+  std::uint64_t overflow_events = 0;       // Sent to kOtherKey.
+  std::uint64_t slices_retired_early = 0;
 };
 
-// Merges a row's histograms from the slices of a window or `forever` report, so that a percentile costs the query that
-// asks for it and not every packet. Quickest over ascending rows. Requires Wanted::histograms. Not thread-safe.
-class HistogramReader {
- public:
-  explicit HistogramReader(const Snapshot& snapshot);
+// A report at one moment. It copies no row: it shares pages and chunks with the builder, which never changes one that
+// it has shared. So any number of threads read it with no lock.
+struct Snapshot {
+  ReportRef report;
+  ReportStats stats;
+  std::vector<Step> steps;       // Of a timeline, oldest first.
+  std::vector<ChunkRef> chunks;  // Of any other report.
+  std::vector<double> totals;    // Of each additive measure, over all rows.
 
-  // Valid until the next call.
-  [[nodiscard]] std::span<const Bin> bins(std::size_t row, std::size_t index);
+  std::vector<std::uint64_t> row_bits;  // Which ids are in use.
+  std::shared_ptr<const SharedPages<TextPage>> text_pages;
+  SharedPages<KeyPage> key_pages;
+  SharedPages<TotalPage> total_pages;
+  Carries carries;
+
+  [[nodiscard]] const ReportSpec& spec() const { return report->spec; }
+  [[nodiscard]] std::vector<RowId> rows() const;  // Ascending, which means nothing.
+
+  // Nothing for a missing tag. Equal texts have the same address.
+  [[nodiscard]] std::optional<std::string_view> key(RowId row, std::size_t index) const {
+    const KeyPage& page = *key_pages[row / kPageIds];
+    const TextId id = page[row % kPageIds * (page.size() / kPageIds) + kMarkWords + index];
+    return id == kMissingText ? std::nullopt : std::optional((*text_pages)[id / kPageIds]->text(id));
+  }
+
+  // Of an additive measure, over all that the report holds.
+  [[nodiscard]] double total(RowId row, std::size_t measure) const {
+    const std::uint64_t low = (*total_pages[row / kPageIds])[row % kPageIds * totals.size() + measure];
+    return static_cast<double>(low) + (carries.empty() ? 0 : carried(row, measure));
+  }
+
+  // Of its lists of pages and chunks, which are its own.
+  [[nodiscard]] std::size_t list_bytes() const;
 
  private:
+  [[nodiscard]] double carried(RowId row, std::size_t measure) const;
+};
+
+// Works out from a snapshot's `chunks` what rows keep no running total of, so that a percentile or a maximum costs the
+// statement that asks for it and not every packet. Quickest over ascending rows. Not thread-safe.
+class RowMerger {
+ public:
+  explicit RowMerger(const Snapshot& snapshot) : snapshot_(snapshot), cells_(snapshot.chunks.size()) {}
+
+  [[nodiscard]] std::span<const Bin> bins(RowId row, std::size_t histogram);  // Valid until the next call.
+  [[nodiscard]] Amount amount(RowId row, std::size_t measure);
+
+ private:
+  // Calls visit(chunk, cell) for each chunk that has the row.
+  template <typename Visit>
+  void for_each_cell(RowId row, Visit visit);
+
   const Snapshot& snapshot_;
-  std::vector<std::size_t> cells_;  // For each chunk, the first cell that is not before the row last read.
-  std::optional<std::pair<std::size_t, std::size_t>> last_;
+  std::vector<std::size_t> cells_;  // For each chunk, the first cell that is not before `row_`.
+  RowId row_ = 0;
+  std::optional<std::pair<RowId, std::size_t>> binned_;  // The row and histogram that `bins_` has.
   HistogramSum sum_;
   std::vector<Bin> bins_;
 };

@@ -1,74 +1,82 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
-#include <functional>
-#include <optional>
+#include <expected>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "pinbad/base/clock.h"
-#include "pinbad/pool/record.h"
+#include "pinbad/pool/field.h"
 
+// What a report counts, as plain data. An *event* is one request, or one timer in a report of Level::timer.
 namespace pinbad::report {
 
-// What a report counts: one event per request, or one per timer.
-enum class Source : std::uint8_t { requests, timers };
+using pool::Level;
 
-enum class Attribute : std::uint8_t {
-  // Text. Those from timer_tag on need Source::timers.
-  hostname,
-  server_name,
-  script_name,
-  schema,
-  request_tag,
-  timer_tag,
-  any_tag,        // The timer's tag, or else its request's.
-  timer_tag_set,  // "name=value,name=value", sorted by name.
-
-  // Whole numbers: times in microseconds, sizes in bytes. Those from timer_value on need Source::timers.
-  one,
-  status,
-  is_error,  // 1 if the status is 500 or more.
-  request_time,
-  ru_utime,
-  ru_stime,
-  document_size,
-  memory_peak,
-  memory_footprint,
-  timer_count,
-  timer_value,
-  timer_hits,
-  timer_ru_utime,
-  timer_ru_stime,
-  distinct_request,  // See ReportSpec::sums.
-};
-
-[[nodiscard]] constexpr bool is_text(Attribute attribute) { return attribute < Attribute::one; }
-[[nodiscard]] constexpr bool is_of_timer(Attribute attribute) {
-  return attribute >= (is_text(attribute) ? Attribute::timer_tag : Attribute::timer_value);
-}
-[[nodiscard]] constexpr bool is_tag(Attribute attribute) {
-  return attribute >= Attribute::request_tag && attribute <= Attribute::any_tag;
-}
-
-struct Field {
-  Attribute attribute = Attribute::one;
-  std::string tag;                          // The name, for the three tag attributes.
+// A field, as a report groups or filters by it.
+struct Attribute {
+  const pool::Field* field = nullptr;
+  std::string tag;                          // The tag's name, if the field is a tag.
   std::size_t width = pool::kTextBytesMax;  // Text, and tag names, are cut to this many bytes first.
 
-  friend auto operator<=>(const Field&, const Field&) = default;
+  friend bool operator==(const Attribute&, const Attribute&) = default;
 };
 
-// A test of one field. Set the function that fits the field; it is called under the builder's lock, and must not throw.
+// A test of one attribute, which an event must pass to be counted.
 struct Filter {
-  Field field;
-  std::string meaning;  // Filters on one field that mean the same are the same.
-  std::function<bool(std::optional<std::string_view>)> passes_text;  // Gets nothing for a missing tag.
-  std::function<bool(std::uint64_t)> passes_number;
+  struct Equals {
+    std::string text;  // Byte for byte; a number is compared as its decimal text.
+    friend bool operator==(const Equals&, const Equals&) = default;
+  };
+  struct Between {
+    std::uint64_t min = 0;  // Both are included.
+    std::uint64_t max = ~std::uint64_t{0};
+    friend bool operator==(const Between&, const Between&) = default;
+  };
+  struct Expression {
+    std::string sql;  // Means nothing to this module; see ExpressionTest.
+    friend bool operator==(const Expression&, const Expression&) = default;
+  };
 
-  friend bool operator==(const Filter& a, const Filter& b) { return a.field == b.field && a.meaning == b.meaning; }
+  Attribute attribute;
+  std::variant<Equals, Between, Expression> condition;
+
+  friend bool operator==(const Filter&, const Filter&) = default;
 };
+
+// One number that a report keeps for each row.
+struct Measure {
+  enum class Operation : std::uint8_t { count, sum, min, max };
+
+  Operation operation = Operation::count;
+  const pool::Field* field = nullptr;  // A number; null for a count.
+  bool once_per_request = false;       // Of the timers that one request brings to a row, only the first is taken.
+
+  // An additive measure has a running total in each row, from which an expired slice is subtracted. Any other lives in
+  // the slices alone, and is combined when it is read.
+  [[nodiscard]] bool is_additive() const { return operation == Operation::count || operation == Operation::sum; }
+
+  // The measure of no events, and of two sets of events together.
+  [[nodiscard]] std::uint64_t identity() const { return operation == Operation::min ? ~std::uint64_t{0} : 0; }
+  template <typename Unsigned>
+  [[nodiscard]] Unsigned combine(Unsigned a, Unsigned b) const {
+    if (is_additive()) return a + b;
+    return operation == Operation::min ? std::min(a, b) : std::max(a, b);
+  }
+
+  friend bool operator==(const Measure&, const Measure&) = default;
+};
+
+[[nodiscard]] constexpr Measure sum_of(const pool::Field* field) { return {Measure::Operation::sum, field}; }
+
+// These two count each request once in a row, in a report of either level.
+[[nodiscard]] constexpr Measure count_of_requests(Level level) { return {.once_per_request = level == Level::timer}; }
+[[nodiscard]] constexpr Measure count_of_errors(Level level) {
+  return {Measure::Operation::sum, pool::field("is_error"), level == Level::timer};
+}
 
 // How samples map to buckets.
 struct Scale {
@@ -94,13 +102,17 @@ struct Scale {
   friend bool operator==(const Scale&, const Scale&) = default;
 };
 
+// The spread of a numeric field, which a report keeps for each row.
 struct HistogramSpec {
-  Attribute sample = Attribute::request_time;
-  Attribute weight = Attribute::one;  // An event counts as `weight` samples, each of `sample` / `weight`.
+  const pool::Field* sample = pool::field("request_time");
+  const pool::Field* weight = nullptr;  // If set, an event counts as `weight` samples, each of `sample` / `weight`.
   Scale scale;
 
   friend bool operator==(const HistogramSpec&, const HistogramSpec&) = default;
 };
+
+// How long things took: requests, or the single hits of timers.
+[[nodiscard]] HistogramSpec duration_histogram(Level level, Scale scale = {});
 
 struct Retention {
   enum class Kind : std::uint8_t {
@@ -116,6 +128,8 @@ struct Retention {
   Duration coarse_step{};    // A multiple of `step`.
   std::size_t keys_max = 0;  // In each step of a timeline, or in all for `forever`. Further keys go to kOtherKey.
 
+  [[nodiscard]] bool is_timeline() const { return kind == Kind::timeline; }
+
   friend bool operator==(const Retention&, const Retention&) = default;
 };
 
@@ -124,18 +138,22 @@ inline constexpr std::string_view kOtherKey = "__other__";
 
 // Every kind of report compiles to this. Equal specs share one report.
 struct ReportSpec {
-  Source source = Source::requests;
-  std::vector<Field> keys;          // A number is keyed by its decimal text.
+  static constexpr std::size_t kCount = 0;  // This measure is always a count: a row lasts for as long as it is above 0.
+
+  Level level = Level::request;
+  std::vector<Attribute> keys;      // A number is keyed by its decimal text.
   bool keeps_missing_tags = false;  // An event without a key's tag gets a NULL key, and is not skipped.
   std::vector<Filter> filters;
-  // The first is `one`, or for timers `distinct_request`: then it, and any attribute of the request, is added only for
-  // the first timer that a request brings to a row.
-  std::vector<Attribute> sums{Attribute::one};
+  std::vector<Measure> measures{Measure{}};
   std::vector<HistogramSpec> histograms;
   Retention retention;
 
-  // Where `attribute` is in `sums`, if it is.
-  [[nodiscard]] std::optional<std::size_t> sum_index(Attribute attribute) const;
+  // These give the item's index, and add it if the spec does not have it yet.
+  std::size_t include(const Measure& measure);
+  std::size_t include(const HistogramSpec& histogram);
+
+  // Why the spec cannot be counted, if it cannot.
+  [[nodiscard]] std::expected<void, std::string_view> validate() const;
 
   friend bool operator==(const ReportSpec&, const ReportSpec&) = default;
 };

@@ -3,7 +3,6 @@
 
 #include <fmt/core.h>
 
-#include "catalog/compile/classic_widths.h"
 #include "catalog/compile/comment.h"
 #include "pinbad/base/text.h"
 
@@ -11,76 +10,68 @@ namespace pinbad::catalog {
 namespace {
 
 using Kind = ReportColumn::Kind;
-using report::Attribute;
-using report::Source;
+using pool::field;
+using report::Level;
+using report::sum_of;
 
-// In these tables a letter stands for a key: Hostname, serVer, sCript, sTatus, scheMa, and G for all the tags.
+// A key is the name of a field, or "tags" for those that the COMMENT lists.
 struct ClassicType {
   std::string_view name;
   std::string_view leading_keys;   // Their columns come first.
   std::string_view trailing_keys;  // Theirs come after the counts.
-  std::string_view index_value;    // Keys, and what separates them.
+  std::string_view index_value;    // Keys in braces, and what separates them.
   std::string_view grouped_by;
-  Attribute tag = Attribute::one;
+  const pool::Field* tag = nullptr;
   std::size_t tag_count = 0;
 };
 
 constexpr std::size_t kAnyCount = ~std::size_t{0};
-constexpr Attribute kTimerTag = Attribute::timer_tag;
-constexpr Attribute kRequestTag = Attribute::request_tag;
+constexpr const pool::Field* kTimerTag = field("timer_tag");
+constexpr const pool::Field* kRequestTag = field("request_tag");
 
 // In the engine's order, which gives the numbers in active_reports.id.
 constexpr std::size_t kFirstTypeNumber = 8;
 constexpr auto kTypes = std::to_array<ClassicType>({
     {"info", "", "", "", ""},
-    {"report1", "", "C", "C", "script_name"},
-    {"report2", "", "V", "V", "server_name"},
-    {"report3", "", "H", "H", "hostname"},
-    {"report4", "", "VC", "V/C", "server_name and script_name"},
-    {"report5", "", "HC", "H/C", "hostname and script_name"},
-    {"report6", "", "HV", "H/V", "hostname and server_name"},
-    {"report7", "", "HVC", "H:V/C", "hostname, server_name and script_name"},
-    {"report8", "", "T", "T", "status"},
-    {"report9", "", "CT", "T:C", "script_name and status"},
-    {"report10", "", "VT", "TV", "server_name and status"},
-    {"report11", "", "HT", "TH", "hostname and status"},
-    {"report12", "", "HCT", "TH/C", "hostname, script_name and status"},
-    {"report13", "", "M", "M", "schema"},
-    {"report14", "", "CM", "M:C", "schema and script_name"},
-    {"report15", "", "VM", "M:V", "schema and server_name"},
-    {"report16", "", "HM", "M:H", "schema and hostname"},
-    {"report17", "", "HCM", "M/H/C", "schema, hostname and script_name"},
-    {"report18", "", "HTM", "T:M/H", "schema, hostname and status"},
-    {"tag_info", "G", "", "G", "1 tag", kTimerTag, 1},
-    {"tag2_info", "G", "", "G", "2 tags", kTimerTag, 2},
-    {"tagN_info", "G", "", "G|", "N tags", kTimerTag, kAnyCount},
-    {"tag_report", "CG", "", "C|G", "script_name and 1 tag", kTimerTag, 1},
-    {"tag2_report", "CG", "", "C|G", "script_name and 2 tags", kTimerTag, 2},
-    {"tagN_report", "CG", "", "C|G|", "script_name and N tags", kTimerTag, kAnyCount},
-    {"tag_report2", "CG", "HV", "C|H|V|G", "script_name, host_name, server_name and 1 tag", kTimerTag, 1},
-    {"tag2_report2", "CG", "HV", "C|H|V|G", "script_name, host_name, server_name and 2 tags", kTimerTag, 2},
-    {"tagN_report2", "CG", "HV", "C|H|V|G|", "script_name, host_name, server_name and N tags", kTimerTag, kAnyCount},
-    {"rtag_info", "G", "", "G", "1 request tag", kRequestTag, 1},
-    {"rtag2_info", "G", "", "G", "2 request tags", kRequestTag, 2},
-    {"rtagN_info", "G", "", "G|", "N request tags", kRequestTag, kAnyCount},
-    {"rtag_report", "HG", "", "G", "hostname and 1 tag", kRequestTag, 1},
-    {"rtag2_report", "HG", "", "G", "hostname and 2 tags", kRequestTag, 2},
-    {"rtagN_report", "HG", "", "G|", "hostname and N tags", kRequestTag, kAnyCount},
-});
-
-struct RequestKey {
-  char letter;
-  std::string_view name;
-  Attribute attribute;
-  std::size_t width;
-};
-
-constexpr auto kRequestKeys = std::to_array<RequestKey>({
-    {'H', "hostname", Attribute::hostname, classic_width::kHostname},
-    {'V', "server_name", Attribute::server_name, classic_width::kServerName},
-    {'C', "script_name", Attribute::script_name, classic_width::kScriptName},
-    {'T', "status", Attribute::status, pool::kTextBytesMax},
-    {'M', "schema", Attribute::schema, classic_width::kSchema},
+    {"report1", "", "script_name", "{script_name}", "script_name"},
+    {"report2", "", "server_name", "{server_name}", "server_name"},
+    {"report3", "", "hostname", "{hostname}", "hostname"},
+    {"report4", "", "server_name script_name", "{server_name}/{script_name}", "server_name and script_name"},
+    {"report5", "", "hostname script_name", "{hostname}/{script_name}", "hostname and script_name"},
+    {"report6", "", "hostname server_name", "{hostname}/{server_name}", "hostname and server_name"},
+    {"report7", "", "hostname server_name script_name", "{hostname}:{server_name}/{script_name}",
+     "hostname, server_name and script_name"},
+    {"report8", "", "status", "{status}", "status"},
+    {"report9", "", "script_name status", "{status}:{script_name}", "script_name and status"},
+    {"report10", "", "server_name status", "{status}{server_name}", "server_name and status"},
+    {"report11", "", "hostname status", "{status}{hostname}", "hostname and status"},
+    {"report12", "", "hostname script_name status", "{status}{hostname}/{script_name}",
+     "hostname, script_name and status"},
+    {"report13", "", "schema", "{schema}", "schema"},
+    {"report14", "", "script_name schema", "{schema}:{script_name}", "schema and script_name"},
+    {"report15", "", "server_name schema", "{schema}:{server_name}", "schema and server_name"},
+    {"report16", "", "hostname schema", "{schema}:{hostname}", "schema and hostname"},
+    {"report17", "", "hostname script_name schema", "{schema}/{hostname}/{script_name}",
+     "schema, hostname and script_name"},
+    {"report18", "", "hostname status schema", "{status}:{schema}/{hostname}", "schema, hostname and status"},
+    {"tag_info", "tags", "", "{tags}", "1 tag", kTimerTag, 1},
+    {"tag2_info", "tags", "", "{tags}", "2 tags", kTimerTag, 2},
+    {"tagN_info", "tags", "", "{tags}|", "N tags", kTimerTag, kAnyCount},
+    {"tag_report", "script_name tags", "", "{script_name}|{tags}", "script_name and 1 tag", kTimerTag, 1},
+    {"tag2_report", "script_name tags", "", "{script_name}|{tags}", "script_name and 2 tags", kTimerTag, 2},
+    {"tagN_report", "script_name tags", "", "{script_name}|{tags}|", "script_name and N tags", kTimerTag, kAnyCount},
+    {"tag_report2", "script_name tags", "hostname server_name", "{script_name}|{hostname}|{server_name}|{tags}",
+     "script_name, host_name, server_name and 1 tag", kTimerTag, 1},
+    {"tag2_report2", "script_name tags", "hostname server_name", "{script_name}|{hostname}|{server_name}|{tags}",
+     "script_name, host_name, server_name and 2 tags", kTimerTag, 2},
+    {"tagN_report2", "script_name tags", "hostname server_name", "{script_name}|{hostname}|{server_name}|{tags}|",
+     "script_name, host_name, server_name and N tags", kTimerTag, kAnyCount},
+    {"rtag_info", "tags", "", "{tags}", "1 request tag", kRequestTag, 1},
+    {"rtag2_info", "tags", "", "{tags}", "2 request tags", kRequestTag, 2},
+    {"rtagN_info", "tags", "", "{tags}|", "N request tags", kRequestTag, kAnyCount},
+    {"rtag_report", "hostname tags", "", "{tags}", "hostname and 1 tag", kRequestTag, 1},
+    {"rtag2_report", "hostname tags", "", "{tags}", "hostname and 2 tags", kRequestTag, 2},
+    {"rtagN_report", "hostname tags", "", "{tags}|", "hostname and N tags", kRequestTag, kAnyCount},
 });
 
 class ClassicCompiler {
@@ -92,8 +83,8 @@ class ClassicCompiler {
     layout_.starts_at_once = false;
     layout_.spec.retention.length = options.window;
     if (type.tag == kTimerTag) {
-      layout_.spec.source = Source::timers;
-      layout_.spec.sums = {Attribute::distinct_request};
+      layout_.spec.level = Level::timer;
+      layout_.spec.measures = {report::count_of_requests(Level::timer)};
     }
     layout_.description = {
         .id = std::to_string(kFirstTypeNumber + static_cast<std::size_t>(&type - kTypes.data())),
@@ -123,10 +114,11 @@ class ClassicCompiler {
 
     if (shows_buckets) {
       layout_.shows_buckets = true;
-      layout_.spec.sums.resize(1);
-      const report::Scale scale{
-          .kind = report::Scale::Kind::classic, .max = histogram_max_seconds_ * kSeconds, .buckets = bucket_count_};
-      layout_.spec.histograms = {time_histogram(layout_.spec.source, scale)};
+      layout_.spec.measures.resize(1);
+      const report::Scale scale{.kind = report::Scale::Kind::classic,
+                                .max = histogram_max_seconds_ * std::micro::den,
+                                .buckets = bucket_count_};
+      layout_.spec.histograms = {report::duration_histogram(layout_.spec.level, scale)};
     }
     return std::move(layout_);
   }
@@ -159,7 +151,8 @@ class ClassicCompiler {
         throw BadComment("histogram_max_time must be from 0.000001 to 10000000000 seconds");
       }
     } else if (name.starts_with(kTagPrefix) && name != kTagPrefix) {
-      layout_.require_text({kRequestTag, std::string(name.substr(kTagPrefix.size())), classic_width::kTag}, value);
+      layout_.require_text({kRequestTag, std::string(name.substr(kTagPrefix.size())), classic_width(kRequestTag)},
+                           value);
     } else {
       throw BadComment(
           fmt::format("'{}' is not a condition; use min_time, max_time, tag.NAME or histogram_max_time", name));
@@ -172,11 +165,11 @@ class ClassicCompiler {
     const auto flag = [&](std::string_view name, bool applies) {
       if (applies) flags += fmt::format("{}{}", flags.empty() ? "" : ", ", name);
     };
-    const auto filters_on = [&](Attribute attribute) {
+    const auto filters_on = [&](const pool::Field* tested) {
       return std::ranges::any_of(layout_.spec.filters,
-                                 [&](const auto& filter) { return filter.field.attribute == attribute; });
+                                 [&](const auto& filter) { return filter.attribute.field == tested; });
     };
-    flag("conditional", filters_on(Attribute::request_time));
+    flag("conditional", filters_on(field("request_time")));
     flag("tagged", filters_on(kRequestTag));
     flag("indexed", type_.name.contains("_report"));
   }
@@ -190,83 +183,78 @@ class ClassicCompiler {
   }
 
   void read_index_format() {
-    const std::string_view format = type_.index_value;
-    for (std::size_t at = 0; at < format.size(); ++at) {
-      const std::size_t first = key_letters_.find(format[at]);
-      if (first == std::string::npos) {
-        layout_.index_parts.back().after = format.substr(at, 1);
-        continue;
+    for (const std::string_view part : split(type_.index_value, '{')) {
+      if (part.empty()) continue;
+      const std::string_view name = part.substr(0, part.find('}'));
+      const pool::Field* wanted = name == "tags" ? type_.tag : pool::find_field(name);
+      for (std::size_t key = 0; key < layout_.spec.keys.size(); ++key) {
+        if (layout_.spec.keys[key].field == wanted) layout_.index_parts.push_back({key, "|"});
       }
-      const std::size_t last = key_letters_.rfind(format[at]);
-      for (std::size_t key = first; key <= last; ++key) layout_.index_parts.push_back({key, key < last ? "|" : ""});
+      layout_.index_parts.back().after = part.substr(name.size() + 1);
     }
   }
 
-  void show_keys(std::string_view letters) {
-    for (const char letter : letters) {
-      if (const auto* key = std::ranges::find(kRequestKeys, letter, &RequestKey::letter); key != kRequestKeys.end()) {
-        show_key(letter, {key->attribute, "", key->width}, std::string(key->name));
+  void show_keys(std::string_view names) {
+    for (const std::string_view name : split(names, ' ')) {
+      if (name != "tags") {
+        show_key(pool::find_field(name), "", std::string(name));
         continue;
       }
       for (std::size_t i = 0; i < tags_.size(); ++i) {
-        show_key(letter, {type_.tag, std::string(tags_[i]), classic_width::kTag},
-                 type_.tag_count == 1 ? "tag_value" : fmt::format("tag{}_value", i + 1));
+        show_key(type_.tag, tags_[i], type_.tag_count == 1 ? "tag_value" : fmt::format("tag{}_value", i + 1));
       }
     }
   }
 
-  void show_key(char letter, const report::Field& field, std::string name) {
-    key_letters_ += letter;
-    layout_.show_key(layout_.add_key(field, std::move(name)),
-                     is_text(field.attribute) ? sql::Type::text : sql::Type::integer);
+  void show_key(const pool::Field* key, std::string_view tag, std::string name) {
+    layout_.show_key(layout_.add_key({key, std::string(tag), classic_width(key)}, std::move(name)), type_of(*key));
   }
 
   void show_percentile(std::string name, double percent) {
-    layout_.show_histogram(std::move(name), Kind::percentile, time_histogram(layout_.spec.source), percent);
+    layout_.show_histogram(std::move(name), Kind::percentile, report::duration_histogram(layout_.spec.level), percent);
   }
 
   void show_index_value() { layout_.columns.push_back({{"index_value", sql::Type::text, 256}, Kind::index_value}); }
 
   void show_info() {
-    layout_.show_sum("req_count", Kind::sum, Attribute::one);
-    layout_.show_sum("time_total", Kind::sum, Attribute::request_time, kSeconds);
-    layout_.show_sum("ru_utime_total", Kind::sum, Attribute::ru_utime, kSeconds);
-    layout_.show_sum("ru_stime_total", Kind::sum, Attribute::ru_stime, kSeconds);
+    layout_.show("req_count", Kind::total, {});
+    layout_.show("time_total", Kind::total, sum_of(field("request_time")));
+    layout_.show("ru_utime_total", Kind::total, sum_of(field("ru_utime")));
+    layout_.show("ru_stime_total", Kind::total, sum_of(field("ru_stime")));
     layout_.columns.push_back({{"time_interval", sql::Type::integer}, Kind::interval});
-    layout_.show_sum("kbytes_total", Kind::sum, Attribute::document_size, kKibibytes);
-    layout_.show_sum("memory_footprint", Kind::sum, Attribute::memory_footprint, kKibibytes);
+    layout_.show("kbytes_total", Kind::total, sum_of(field("document_size")));
+    layout_.show("memory_footprint", Kind::total, sum_of(field("memory_footprint")));
     show_percentile("req_time_median", 50);
   }
 
   void show_request_report() {
-    const auto show_measure = [&](const std::string& name, Attribute attribute, double unit) {
-      layout_.show_sum(name + "_total", Kind::sum, attribute, unit);
-      layout_.show_sum(name + "_percent", Kind::percent, attribute);
-      if (attribute != Attribute::memory_footprint)
-        layout_.show_sum(name + "_per_sec", Kind::per_second, attribute, unit);
+    const auto show_measure = [&](const std::string& name, const pool::Field* summed) {
+      layout_.show(name + "_total", Kind::total, sum_of(summed));
+      layout_.show(name + "_percent", Kind::percent, sum_of(summed));
+      if (summed != field("memory_footprint")) layout_.show(name + "_per_sec", Kind::per_second, sum_of(summed));
     };
-    layout_.show_sum("req_count", Kind::sum, Attribute::one);
-    layout_.show_sum("req_per_sec", Kind::per_second, Attribute::one);
-    show_measure("req_time", Attribute::request_time, kSeconds);
-    show_measure("ru_utime", Attribute::ru_utime, kSeconds);
-    show_measure("ru_stime", Attribute::ru_stime, kSeconds);
-    show_measure("traffic", Attribute::document_size, kKibibytes);
+    layout_.show("req_count", Kind::total, {});
+    layout_.show("req_per_sec", Kind::per_second, {});
+    show_measure("req_time", field("request_time"));
+    show_measure("ru_utime", field("ru_utime"));
+    show_measure("ru_stime", field("ru_stime"));
+    show_measure("traffic", field("document_size"));
     show_keys(type_.trailing_keys);
-    show_measure("memory_footprint", Attribute::memory_footprint, kKibibytes);
+    show_measure("memory_footprint", field("memory_footprint"));
     show_percentile("req_time_median", 50);
     show_index_value();
   }
 
   void show_timer_report() {
-    layout_.show_sum("req_count", Kind::sum, Attribute::distinct_request);
-    layout_.show_sum("req_per_sec", Kind::per_second, Attribute::distinct_request);
-    layout_.show_sum("hit_count", Kind::sum, Attribute::timer_hits);
-    layout_.show_sum("hit_per_sec", Kind::per_second, Attribute::timer_hits);
-    layout_.show_sum("timer_value", Kind::sum, Attribute::timer_value, kSeconds);
+    layout_.show("req_count", Kind::total, report::count_of_requests(Level::timer));
+    layout_.show("req_per_sec", Kind::per_second, report::count_of_requests(Level::timer));
+    layout_.show("hit_count", Kind::total, sum_of(field("timer_hits")));
+    layout_.show("hit_per_sec", Kind::per_second, sum_of(field("timer_hits")));
+    layout_.show("timer_value", Kind::total, sum_of(field("timer_value")));
     show_keys(type_.trailing_keys);
     show_percentile("timer_median", 50);
-    layout_.show_sum("ru_utime_value", Kind::sum, Attribute::timer_ru_utime, kSeconds);
-    layout_.show_sum("ru_stime_value", Kind::sum, Attribute::timer_ru_stime, kSeconds);
+    layout_.show("ru_utime_value", Kind::total, sum_of(field("timer_ru_utime")));
+    layout_.show("ru_stime_value", Kind::total, sum_of(field("timer_ru_stime")));
     show_index_value();
   }
 
@@ -274,7 +262,6 @@ class ClassicCompiler {
   double histogram_max_seconds_;
   const std::uint32_t bucket_count_;
   std::vector<std::string_view> tags_;
-  std::string key_letters_;  // One for each key of the spec.
   ReportLayout layout_;
 };
 

@@ -1,13 +1,11 @@
 #pragma once
 
-#include <charconv>
-#include <cmath>
 #include <optional>
 #include <stdexcept>
 #include <string_view>
 
-#include "catalog/compile/report_layout.h"
-#include "pinbad/catalog/catalog.h"
+#include "catalog/tables/provider.h"
+#include "pinbad/base/number.h"
 
 // From a table's COMMENT to the report that it asks for.
 namespace pinbad::catalog {
@@ -19,6 +17,9 @@ class BadComment : public std::runtime_error {
 
 // Of tags, conditions or percentiles in one COMMENT, and of each kind of thing in a view.
 inline constexpr std::size_t kListItemsMax = 32;
+
+// For any COMMENT. Throws BadComment.
+[[nodiscard]] ProviderRef compile_comment(std::string_view comment, const Options& options, const Sources& sources);
 
 // [hv.]TYPE[:TAGS[:CONDITIONS[:PERCENTILES]]]. Nothing if TYPE is not that of a classic report. Throws BadComment.
 [[nodiscard]] std::optional<ReportLayout> compile_classic(std::string_view comment, const Options& options);
@@ -32,16 +33,6 @@ inline constexpr std::size_t kListItemsMax = 32;
 
 // A comma-separated list. Throws BadComment, which calls the items `what`, if it is too long or has an empty one.
 [[nodiscard]] std::vector<std::string_view> list_items(std::string_view list, std::string_view what);
-
-// Nothing unless all of `text` is a finite number that is not negative.
-template <typename Number>
-[[nodiscard]] std::optional<Number> parse_number(std::string_view text) {
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  const bool is_valid =
-      error == std::errc() && end == text.data() + text.size() && std::isfinite(number) && !text.starts_with('-');
-  return is_valid ? std::optional(number) : std::nullopt;
-}
 
 // The value of the condition `name`. Throws BadComment.
 [[nodiscard]] double parse_seconds(std::string_view name, std::string_view text);

@@ -10,23 +10,24 @@ namespace pinbad::catalog {
 namespace {
 
 using Kind = ReportColumn::Kind;
-using report::Attribute;
+using pool::field;
+using report::Level;
+using report::sum_of;
 
 constexpr std::size_t kKeysMax = 15;
 constexpr std::uint32_t kBucketsMax = 100'000'000;
 
 struct RequestField {
   std::string_view spelling;
-  std::string_view column;
-  Attribute attribute;
+  const pool::Field* field;
 };
 
 constexpr auto kRequestFields = std::to_array<RequestField>({
-    {"~host", "hostname", Attribute::hostname},
-    {"~server", "server_name", Attribute::server_name},
-    {"~script", "script_name", Attribute::script_name},
-    {"~schema", "schema", Attribute::schema},
-    {"~status", "status", Attribute::status},
+    {"~host", field("hostname")},
+    {"~server", field("server_name")},
+    {"~script", field("script_name")},
+    {"~schema", field("schema")},
+    {"~status", field("status")},
 });
 
 class Pinba2Compiler {
@@ -38,8 +39,8 @@ class Pinba2Compiler {
     layout_.family = ReportLayout::Family::pinba2;
     layout_.description = {.kind = "v2", .type = fmt::format("report_by_{}_data", kind_)};
     if (kind_ == "timer") {
-      layout_.spec.source = report::Source::timers;
-      layout_.spec.sums = {Attribute::distinct_request};
+      layout_.spec.level = Level::timer;
+      layout_.spec.measures = {report::count_of_requests(Level::timer)};
     }
   }
 
@@ -70,36 +71,36 @@ class Pinba2Compiler {
       throw BadComment(fmt::format("a {} report needs from 1 to {} keys", kind_, kKeysMax));
     }
     for (const std::string_view key : keys) {
-      const auto [field, name] = read_field(key);
-      layout_.show_key(layout_.add_key(field, std::string(name)));
+      const auto [attribute, name] = read_field(key);
+      layout_.show_key(layout_.add_key(attribute, std::string(name)));
     }
   }
 
-  void show_sums() {
-    const auto show = [&](std::string total, const std::string& stem, Attribute attribute, double unit) {
-      layout_.show_sum(std::move(total), Kind::sum, attribute, unit);
+  void show_measures() {
+    const auto show = [&](std::string total, const std::string& stem, const report::Measure& measure) {
+      layout_.show(std::move(total), Kind::total, measure);
       if (kind_ == "packet") return;
-      layout_.show_sum(stem + "_per_sec", Kind::per_second, attribute, unit);
-      layout_.show_sum(stem + "_percent", Kind::percent, attribute);
+      layout_.show(stem + "_per_sec", Kind::per_second, measure);
+      layout_.show(stem + "_percent", Kind::percent, measure);
     };
-    const auto show_time = [&](const std::string& stem, Attribute attribute) {
-      show(stem + "_total", stem, attribute, kSeconds);
+    const auto show_time = [&](const std::string& stem, const pool::Field* time) {
+      show(stem + "_total", stem, sum_of(time));
     };
 
-    show("req_count", "req", layout_.spec.sums.front(), kWhole);
+    show("req_count", "req", report::count_of_requests(layout_.spec.level));
     if (kind_ == "timer") {
-      show("hit_count", "hit", Attribute::timer_hits, kWhole);
-      show_time("time", Attribute::timer_value);
-      show_time("ru_utime", Attribute::timer_ru_utime);
-      show_time("ru_stime", Attribute::timer_ru_stime);
+      show("hit_count", "hit", sum_of(field("timer_hits")));
+      show_time("time", field("timer_value"));
+      show_time("ru_utime", field("timer_ru_utime"));
+      show_time("ru_stime", field("timer_ru_stime"));
       return;
     }
-    if (kind_ == "packet") show("timer_count", "", Attribute::timer_count, kWhole);
-    show_time(kind_ == "packet" ? "time" : "req_time", Attribute::request_time);
-    show_time("ru_utime", Attribute::ru_utime);
-    show_time("ru_stime", Attribute::ru_stime);
-    show(kind_ == "packet" ? "traffic" : "traffic_total", "traffic", Attribute::document_size, kWhole);
-    show("memory_footprint", "memory", Attribute::memory_footprint, kWhole);
+    if (kind_ == "packet") show("timer_count", "", sum_of(field("timer_count")));
+    show_time(kind_ == "packet" ? "time" : "req_time", field("request_time"));
+    show_time("ru_utime", field("ru_utime"));
+    show_time("ru_stime", field("ru_stime"));
+    show(kind_ == "packet" ? "traffic" : "traffic_total", "traffic", sum_of(field("document_size")));
+    show("memory_footprint", "memory", sum_of(field("memory_footprint")));
   }
 
   void read_histogram(std::string_view text) {
@@ -125,7 +126,7 @@ class Pinba2Compiler {
           "a histogram needs hv=MIN:MAX:BUCKETS and from 1 to {} percentiles; or write no_percentiles", kListItemsMax));
     }
 
-    const report::HistogramSpec histogram = time_histogram(layout_.spec.source, *scale);
+    const report::HistogramSpec histogram = report::duration_histogram(layout_.spec.level, *scale);
     for (const std::string_view percentile : percentiles) {
       const auto percent = parse_number<double>(percentile);
       if (!percent || *percent > 100)
@@ -161,10 +162,10 @@ class Pinba2Compiler {
 
  private:
   // With the name of its column.
-  [[nodiscard]] std::pair<report::Field, std::string_view> read_field(std::string_view text) const {
+  [[nodiscard]] std::pair<report::Attribute, std::string_view> read_field(std::string_view text) const {
     if (text.starts_with('~')) {
-      const auto* field = std::ranges::find(kRequestFields, text, &RequestField::spelling);
-      if (field != kRequestFields.end()) return {{field->attribute}, field->column};
+      const auto* known = std::ranges::find(kRequestFields, text, &RequestField::spelling);
+      if (known != kRequestFields.end()) return {{known->field}, known->field->column};
       throw BadComment(fmt::format("'{}' is not a field; use ~host, ~server, ~script, ~schema or ~status", text));
     }
     const bool of_request = text.starts_with('+');
@@ -174,7 +175,7 @@ class Pinba2Compiler {
       throw BadComment(fmt::format(
           "'{}' is a timer tag, which only a timer report can use; a request tag is written +{}", text, name));
     }
-    return {{of_request ? Attribute::request_tag : Attribute::timer_tag, std::string(name)}, name};
+    return {{of_request ? field("request_tag") : field("timer_tag"), std::string(name)}, name};
   }
 
   static report::Scale read_scale(std::string_view text) {
@@ -206,7 +207,7 @@ ReportLayout compile_pinba2(std::string_view comment, const Options& options) {
   Pinba2Compiler compiler(parts[1]);
   compiler.read_window(parts[2], options.v2_default_window);
   compiler.read_keys(parts[3]);
-  compiler.show_sums();
+  compiler.show_measures();
   compiler.read_histogram(parts[4]);
   compiler.read_filters(parts[5]);
   return std::move(compiler).finish(comment);

@@ -5,15 +5,11 @@
 #include <string_view>
 #include <vector>
 
+#include "catalog/compile/field_values.h"
 #include "pinbad/report/spec.h"
 #include "pinbad/sql/table.h"
 
 namespace pinbad::catalog {
-
-// What a stored number is divided by to give the column's unit. A whole number stays an integer.
-inline constexpr double kWhole = 1;
-inline constexpr double kSeconds = 1e6;
-inline constexpr double kKibibytes = 1024;
 
 // How one column is worked out from a report's row.
 struct ReportColumn {
@@ -21,10 +17,11 @@ struct ReportColumn {
     key,  // `index` is into the spec's keys.
     index_value,
 
-    sum,  // `index` is into the spec's sums.
+    total,  // `index` is into the spec's measures.
     per_second,
     percent,
     mean,
+    merged,  // Of a measure that is not additive.
 
     percentile,  // `index` is into the spec's histograms.
     histogram,
@@ -39,11 +36,13 @@ struct ReportColumn {
   sql::Column column;
   Kind kind = Kind::key;
   std::size_t index = 0;
-  double unit = kWhole;
+  double divisor = 1;  // From the stored unit to the column's.
   double percent = 0;
 
-  // Whether it is one of the sums, times a number that is the same for all rows of a window.
-  [[nodiscard]] bool follows_sum() const { return kind >= Kind::sum && kind <= Kind::percent; }
+  // Whether it is a running total, times a number that is the same for all rows of a window.
+  [[nodiscard]] bool follows_total() const {
+    return kind == Kind::total || kind == Kind::per_second || kind == Kind::percent;
+  }
 };
 
 // A report, and the table that shows it.
@@ -71,23 +70,20 @@ struct ReportLayout {
   std::vector<IndexPart> index_parts;
   Description description;
   bool shows_buckets = false;  // An hv.* table: a row for each bucket, and `columns` is not used.
-  bool starts_at_once = true;  // And not at its first read.
+  bool starts_at_once = true;  // Otherwise it costs nothing until a statement first reads it.
   Duration pinba2_tick{};
 
   // Each of these adds to the spec what it does not have yet.
-  std::size_t add_key(const report::Field& field, std::string name);
+  std::size_t add_key(const report::Attribute& attribute, std::string name);
   void show_key(std::size_t key, sql::Type type = sql::Type::text);
-  void show_sum(std::string name, ReportColumn::Kind kind, report::Attribute attribute, double unit = kWhole);
+  void show(std::string name, ReportColumn::Kind kind, const report::Measure& measure);
   void show_histogram(std::string name, ReportColumn::Kind kind, const report::HistogramSpec& histogram,
                       double percent = 0);
   void show_step();
 
-  void require_text(const report::Field& field, std::string_view value);
+  void require_text(const report::Attribute& attribute, std::string_view value);
   void require_time(sql::Comparison comparison, double seconds);
 };
-
-// One sample per request, or `hits` per timer.
-[[nodiscard]] report::HistogramSpec time_histogram(report::Source source, report::Scale scale = {});
 
 // "p95", or "p99_9".
 [[nodiscard]] std::string percentile_name(double percent);

@@ -1,60 +1,47 @@
-#include <algorithm>
-#include <array>
-
 #include "catalog/compile/comment.h"
 
 namespace pinbad::catalog {
 namespace {
 
 using Kind = ReportColumn::Kind;
-using report::Attribute;
-
-struct TimelineKey {
-  std::string_view name;
-  Attribute attribute;
-};
-
-constexpr auto kKeys = std::to_array<TimelineKey>({
-    {"script_name", Attribute::script_name},
-    {"hostname", Attribute::hostname},
-    {"server_name", Attribute::server_name},
-    {"status", Attribute::status},
-});
+using pool::field;
+using report::Level;
+using report::sum_of;
 
 void show_percentiles(ReportLayout& layout, std::string histogram_name) {
-  const report::HistogramSpec histogram = time_histogram(layout.spec.source);
+  const report::HistogramSpec histogram = report::duration_histogram(layout.spec.level);
   for (const double percent : {50, 95, 99})
     layout.show_histogram(percentile_name(percent), Kind::percentile, histogram, percent);
   layout.show_histogram(std::move(histogram_name), Kind::histogram, histogram);
 }
 
 void show_requests(ReportLayout& layout) {
-  layout.show_sum("req_count", Kind::sum, Attribute::one);
-  layout.show_sum("req_per_sec", Kind::per_second, Attribute::one);
-  layout.show_sum("req_time_total", Kind::sum, Attribute::request_time, kSeconds);
-  layout.show_sum("error_count", Kind::sum, Attribute::is_error);
-  layout.show_sum("ru_utime_total", Kind::sum, Attribute::ru_utime, kSeconds);
-  layout.show_sum("ru_stime_total", Kind::sum, Attribute::ru_stime, kSeconds);
-  layout.show_sum("traffic_total", Kind::sum, Attribute::document_size);
-  layout.show_sum("memory_footprint_total", Kind::sum, Attribute::memory_footprint);
+  layout.show("req_count", Kind::total, {});
+  layout.show("req_per_sec", Kind::per_second, {});
+  layout.show("req_time_total", Kind::total, sum_of(field("request_time")));
+  layout.show("error_count", Kind::total, sum_of(field("is_error")));
+  layout.show("ru_utime_total", Kind::total, sum_of(field("ru_utime")));
+  layout.show("ru_stime_total", Kind::total, sum_of(field("ru_stime")));
+  layout.show("traffic_total", Kind::total, sum_of(field("document_size")));
+  layout.show("memory_footprint_total", Kind::total, sum_of(field("memory_footprint")));
   show_percentiles(layout, "req_time_histogram");
 }
 
 void show_timers(ReportLayout& layout, const std::vector<std::string>& tags) {
-  layout.spec.source = report::Source::timers;
-  layout.spec.sums = {Attribute::distinct_request};
+  layout.spec.level = Level::timer;
+  layout.spec.measures = {report::count_of_requests(Level::timer)};
   layout.spec.keeps_missing_tags = true;
-  if (tags.empty()) layout.show_key(layout.add_key({Attribute::timer_tag_set}, "tags"));
-  for (const std::string& tag : tags) layout.show_key(layout.add_key({Attribute::any_tag, tag}, tag));
+  if (tags.empty()) layout.show_key(layout.add_key({field("timer_tags")}, "tags"));
+  for (const std::string& tag : tags) layout.show_key(layout.add_key({field("any_tag"), tag}, tag));
 
-  layout.show_sum("req_count", Kind::sum, Attribute::distinct_request);
-  layout.show_sum("req_per_sec", Kind::per_second, Attribute::distinct_request);
-  layout.show_sum("hit_count", Kind::sum, Attribute::timer_hits);
-  layout.show_sum("hit_per_sec", Kind::per_second, Attribute::timer_hits);
-  layout.show_sum("timer_value", Kind::sum, Attribute::timer_value, kSeconds);
-  layout.show_sum("ru_utime_total", Kind::sum, Attribute::timer_ru_utime, kSeconds);
-  layout.show_sum("ru_stime_total", Kind::sum, Attribute::timer_ru_stime, kSeconds);
-  layout.show_sum("error_count", Kind::sum, Attribute::is_error);
+  layout.show("req_count", Kind::total, report::count_of_requests(Level::timer));
+  layout.show("req_per_sec", Kind::per_second, report::count_of_requests(Level::timer));
+  layout.show("hit_count", Kind::total, sum_of(field("timer_hits")));
+  layout.show("hit_per_sec", Kind::per_second, sum_of(field("timer_hits")));
+  layout.show("timer_value", Kind::total, sum_of(field("timer_value")));
+  layout.show("ru_utime_total", Kind::total, sum_of(field("timer_ru_utime")));
+  layout.show("ru_stime_total", Kind::total, sum_of(field("timer_ru_stime")));
+  layout.show("error_count", Kind::total, report::count_of_errors(Level::timer));
   show_percentiles(layout, "timer_histogram");
 }
 
@@ -63,8 +50,9 @@ void show_timers(ReportLayout& layout, const std::vector<std::string>& tags) {
 std::optional<ReportLayout> compile_timeline(std::string_view comment, const Options& options) {
   constexpr std::string_view kPrefix = "timeline_by_";
   const std::string_view by = comment.starts_with(kPrefix) ? comment.substr(kPrefix.size()) : "";
-  const auto* key = std::ranges::find(kKeys, by, &TimelineKey::name);
-  if (comment != "timeline" && by != "timer" && key == kKeys.end()) return std::nullopt;
+  const pool::Field* key = pool::find_field(by);
+  const bool has_key = key != nullptr && (key->type == pool::Field::Type::name || key == field("status"));
+  if (comment != "timeline" && by != "timer" && !has_key) return std::nullopt;
 
   ReportLayout layout{.family = ReportLayout::Family::timeline};
   layout.description = {
@@ -76,10 +64,7 @@ std::optional<ReportLayout> compile_timeline(std::string_view comment, const Opt
                            .coarse_step = options.timeline_coarse_step,
                            .keys_max = options.timeline_keys_max};
   layout.show_step();
-  if (key != kKeys.end()) {
-    layout.show_key(layout.add_key({key->attribute}, std::string(by)),
-                    is_text(key->attribute) ? sql::Type::text : sql::Type::integer);
-  }
+  if (has_key) layout.show_key(layout.add_key({key}, std::string(by)), type_of(*key));
   if (by == "timer") {
     show_timers(layout, options.timeline_timer_tags);
   } else {

@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "catalog/compile/comment.h"
-#include "catalog/tables/raw/flat_columns.h"
+#include "catalog/tables/raw/raw_columns.h"
 #include "pinbad/base/text.h"
 #include "pinbad/sql/predicate.h"
 
@@ -13,37 +13,35 @@ namespace pinbad::catalog {
 namespace {
 
 using Kind = ReportColumn::Kind;
+using pool::field;
 using report::Attribute;
+using report::Level;
+using report::sum_of;
 using sql::Type;
-using sql::Value;
 using sql::ast::Expr;
 
 constexpr std::int64_t kStepsMax = 10'000;
 
-[[noreturn]] void refuse(std::string_view reason) {
-  throw sql::Error(sql::ErrorCode::syntax, fmt::format("This cannot be a materialized view: {}", reason));
-}
-
-// A column or a tag.
-struct Subject {
-  report::Field field;
-  Type type = Type::text;
-
-  [[nodiscard]] double unit() const { return type == Type::real ? kSeconds : kWhole; }
-};
+constexpr Duration kWindowMax = std::chrono::days(366);
 
 class ViewCompiler {
  public:
-  ViewCompiler(const sql::ast::CreateMaterializedView& view, const Options& options) : select_(view.select) {
+  ViewCompiler(const sql::ast::CreateMaterializedView& view, const Options& options, Origin origin)
+      : select_(view.select) {
     layout_.family = ReportLayout::Family::view;
     layout_.description = {.id = std::string(select_.text), .kind = "view", .type = view.step ? "timeline" : "window"};
     layout_.spec.keeps_missing_tags = true;
     report::Retention& retention = layout_.spec.retention;
     retention.length = view.window.value_or(view.step ? options.timeline_history : options.window);
-    if (retention.length > std::chrono::days(366)) refuse("its WINDOW is longer than a year");
+    if (!view.window && origin == Origin::stored) {
+      const Duration longest = std::min(std::min(view.step.value_or(kWindowMax), kWindowMax) * kStepsMax, kWindowMax);
+      retention.length = std::min(std::max(retention.length, view.step.value_or(Duration(0))), longest);
+    }
+    if (retention.length > kWindowMax) refuse_view("its WINDOW is longer than a year");
     if (!view.step) return;
     if (*view.step > retention.length || retention.length / *view.step > kStepsMax) {
-      refuse(fmt::format("its WINDOW of {} s must hold from 1 to {} steps", to_seconds(retention.length), kStepsMax));
+      refuse_view(
+          fmt::format("its WINDOW of {} s must hold from 1 to {} steps", to_seconds(retention.length), kStepsMax));
     }
     retention = {.kind = report::Retention::Kind::timeline,
                  .length = retention.length,
@@ -59,7 +57,7 @@ class ViewCompiler {
     for (const sql::ast::Ordering& grouping : select_.group_by) read_key(resolve(grouping));
     for (const sql::ast::SelectItem& item : select_.items) read_item(item);
     if (std::max({layout_.spec.keys.size(), layout_.spec.filters.size(), layout_.columns.size() / 2}) > kListItemsMax) {
-      refuse(fmt::format("it has more than {0} keys, {0} tests or {1} columns", kListItemsMax, 2 * kListItemsMax));
+      refuse_view(fmt::format("it has more than {0} keys, {0} tests or {1} columns", kListItemsMax, 2 * kListItemsMax));
     }
     return std::move(layout_);
   }
@@ -67,7 +65,7 @@ class ViewCompiler {
  private:
   void check_clauses() const {
     const auto forbid = [](bool is_present, std::string_view clause) {
-      if (is_present) refuse(fmt::format("it has {}; use that in the queries that read the view", clause));
+      if (is_present) refuse_view(fmt::format("it has {}; use that in the queries that read the view", clause));
     };
     forbid(!select_.parts.empty(), "UNION or parentheses");
     forbid(select_.distinct, "DISTINCT");
@@ -81,33 +79,40 @@ class ViewCompiler {
     const sql::TableName* name = select_.from.size() == 1 && !select_.from[0].select ? &select_.from[0].name : nullptr;
     if (name == nullptr || (name->table != "requests" && name->table != "timers") ||
         (!name->database.empty() && name->database != kDefaultDatabase)) {
-      refuse("it must read FROM requests or FROM timers, with no join");
+      refuse_view("it must read FROM requests or FROM timers, with no join");
     }
-    layout_.spec.source = name->table == "timers" ? report::Source::timers : report::Source::requests;
+    layout_.spec.level = name->table == "timers" ? Level::timer : Level::request;
+  }
+
+  [[nodiscard]] std::optional<RawColumn> find_column(std::string_view name) const {
+    for (const RawColumn& column : flat_columns(layout_.spec.level)) {
+      if (equals_ignoring_case(column.name, name)) return column;
+    }
+    return std::nullopt;
   }
 
   // Nothing if `expr` is neither a column nor a TAG() call.
-  [[nodiscard]] std::optional<Subject> find_subject(const Expr& expr) const {
-    const bool of_timers = layout_.spec.source == report::Source::timers;
+  [[nodiscard]] std::optional<Attribute> find_subject(const Expr& expr) const {
+    const bool of_timers = layout_.spec.level == Level::timer;
     if (expr.is_call("tag")) {
       if (expr.args.size() != 1 || expr.args[0].kind != Expr::Kind::literal || expr.args[0].type != Type::text) {
-        refuse(fmt::format("in {}, the tag's name must be one string", expr.text));
+        refuse_view(fmt::format("in {}, the tag's name must be one string", expr.text));
       }
-      return Subject{{of_timers ? Attribute::any_tag : Attribute::request_tag, expr.args[0].name}};
+      return Attribute{of_timers ? field("any_tag") : field("request_tag"), expr.args[0].name};
     }
     if (expr.kind != Expr::Kind::column) return std::nullopt;
-    const std::optional<FlatColumn> column = find_flat_column(layout_.spec.source, expr.name);
+    const std::optional<RawColumn> column = find_column(expr.name);
     if (!column || (!expr.qualifiers.empty() && expr.qualifiers.back() != select_.from[0].alias)) {
       throw sql::Error(sql::ErrorCode::unknown_column,
                        fmt::format("Unknown column '{}' in table '{}'", expr.text, select_.from[0].name.table));
     }
-    if (!column->attribute) {
+    if (column->field == nullptr) {
       const std::string_view advice = column->type == Type::datetime ? "; for time, give the view a WINDOW and a STEP"
                                       : column->type == Type::text   ? "; use TAG('name')"
                                                                      : "";
-      refuse(fmt::format("it cannot use the column {}{}", expr.text, advice));
+      refuse_view(fmt::format("it cannot use the column {}{}", expr.text, advice));
     }
-    return Subject{{*column->attribute}, column->type};
+    return Attribute{column->field};
   }
 
   void read_condition(const Expr& condition) {
@@ -116,33 +121,9 @@ class ViewCompiler {
       return;
     }
     const Expr* tested = sql::find_subject(condition);
-    if (tested == nullptr) refuse(fmt::format("{} does not test a column or a tag", condition.text));
-    const Subject subject = find_subject(*tested).value();
-    static MemoryBudget memory(SIZE_MAX / 2);
-    static const SystemClock clock;
-    std::shared_ptr<sql::Predicate> predicate;
-    try {
-      predicate = std::make_shared<sql::Predicate>(sql::canonical_text(condition), subject.type, memory, clock);
-    } catch (const sql::Error& error) {
-      refuse(fmt::format("{} is not a test of one column or tag against constants: {}", condition.text, error.what()));
-    }
-
-    const auto passes = [predicate](const Value& cell) {
-      try {
-        return predicate->test(cell);
-      } catch (const sql::Error&) {
-        return false;
-      }
-    };
-    report::Filter filter{.field = subject.field, .meaning = "sql " + std::string(condition.text)};
-    filter.passes_text = [passes](std::optional<std::string_view> text) {
-      return passes(text ? Value::of_text(*text) : Value());
-    };
-    filter.passes_number = [passes, is_time = subject.type == Type::real](std::uint64_t number) {
-      return passes(is_time ? Value::of_real(static_cast<double>(number) / kSeconds)
-                            : Value::of_integer(static_cast<std::int64_t>(number)));
-    };
-    layout_.spec.filters.push_back(std::move(filter));
+    if (tested == nullptr) refuse_view(fmt::format("{} does not test a column or a tag", condition.text));
+    layout_.spec.filters.push_back(
+        {find_subject(*tested).value(), report::Filter::Expression{sql::canonical_text(condition)}});
   }
 
   // As SQL does: a number is a position, and a name is a column before it is an alias.
@@ -151,12 +132,11 @@ class ViewCompiler {
     if (expr.kind == Expr::Kind::literal) {
       const auto position = expr.type == Type::text ? std::nullopt : parse_number<std::size_t>(expr.name);
       if (!position || *position == 0 || *position > select_.items.size()) {
-        refuse(fmt::format("GROUP BY {} is not the position of a column", expr.text));
+        refuse_view(fmt::format("GROUP BY {} is not the position of a column", expr.text));
       }
       return select_.items[*position - 1].expr;
     }
-    if (expr.kind == Expr::Kind::column && expr.qualifiers.empty() &&
-        !find_flat_column(layout_.spec.source, expr.name)) {
+    if (expr.kind == Expr::Kind::column && expr.qualifiers.empty() && !find_column(expr.name)) {
       for (const sql::ast::SelectItem& item : select_.items) {
         if (equals_ignoring_case(item.name, expr.name)) return item.expr;
       }
@@ -165,22 +145,24 @@ class ViewCompiler {
   }
 
   void read_key(const Expr& expr) {
-    const std::optional<Subject> subject = find_subject(expr);
-    if (!subject) refuse(fmt::format("it can group only by plain columns and TAG('name'), and not by {}", expr.text));
-    if (subject->type == Type::real) refuse(fmt::format("it cannot group by the time {}; use PERCENTILE()", expr.text));
-    if (std::ranges::count(layout_.spec.keys, subject->field) > 0) return;
-    layout_.add_key(subject->field, subject->field.tag.empty() ? expr.name : subject->field.tag);
+    const std::optional<Attribute> subject = find_subject(expr);
+    if (!subject)
+      refuse_view(fmt::format("it can group only by plain columns and TAG('name'), and not by {}", expr.text));
+    if (type_of(*subject->field) == Type::real)
+      refuse_view(fmt::format("it cannot group by the time {}; use PERCENTILE()", expr.text));
+    if (std::ranges::count(layout_.spec.keys, *subject) > 0) return;
+    layout_.add_key(*subject, subject->tag.empty() ? expr.name : subject->tag);
   }
 
   void read_item(const sql::ast::SelectItem& item) {
-    const std::optional<Subject> subject = find_subject(item.expr);
+    const std::optional<Attribute> subject = find_subject(item.expr);
     if (!subject) return read_aggregate(item.expr, item.name);
     const auto key =
-        static_cast<std::size_t>(std::ranges::find(layout_.spec.keys, subject->field) - layout_.spec.keys.begin());
+        static_cast<std::size_t>(std::ranges::find(layout_.spec.keys, *subject) - layout_.spec.keys.begin());
     if (key == layout_.spec.keys.size())
-      refuse(fmt::format("{} is neither in GROUP BY nor inside an aggregate", item.expr.text));
+      refuse_view(fmt::format("{} is neither in GROUP BY nor inside an aggregate", item.expr.text));
     layout_.key_names[key] = item.name;
-    layout_.show_key(key, subject->type);
+    layout_.show_key(key, type_of(*subject->field));
   }
 
   void read_aggregate(const Expr& call, const std::string& name) {
@@ -188,34 +170,35 @@ class ViewCompiler {
     if (call.is_call("count") && arguments == 1) {
       const Expr& counted = call.args[0];
       if (counted.kind == Expr::Kind::star || (counted.kind == Expr::Kind::literal && counted.type != Type::null)) {
-        return layout_.show_sum(name, Kind::sum, Attribute::one);
+        return layout_.show(name, Kind::total, {});
       }
     } else if ((call.is_call("sum") || call.is_call("avg")) && arguments == 1) {
-      const Subject subject = measured(call);
-      return layout_.show_sum(name, call.is_call("sum") ? Kind::sum : Kind::mean, subject.field.attribute,
-                              subject.unit());
+      return layout_.show(name, call.is_call("sum") ? Kind::total : Kind::mean, sum_of(measured(call)));
+    } else if ((call.is_call("min") || call.is_call("max")) && arguments == 1) {
+      using enum report::Measure::Operation;
+      return layout_.show(name, Kind::merged, {call.is_call("min") ? min : max, measured(call)});
     } else if ((call.is_call("percentile") && arguments == 2) || (call.is_call("median") && arguments == 1)) {
-      const Subject subject = measured(call);
-      layout_.show_histogram(name, Kind::percentile, {.sample = subject.field.attribute},
-                             arguments == 1 ? 50 : percent(call));
-      layout_.columns.back().column.type = subject.type;
+      layout_.show_histogram(name, Kind::percentile, {.sample = measured(call)}, arguments == 1 ? 50 : percent(call));
+      layout_.columns.back().column.type = type_of(*measured(call));
       return;
     }
-    refuse(fmt::format("{} is not a column, TAG('name'), COUNT(*), or SUM, AVG, PERCENTILE or MEDIAN of a column",
-                       call.text));
+    refuse_view(fmt::format(
+        "{} is not a column, TAG('name'), COUNT(*), or SUM, AVG, MIN, MAX, PERCENTILE or MEDIAN of a column",
+        call.text));
   }
 
-  [[nodiscard]] Subject measured(const Expr& call) const {
-    const std::optional<Subject> subject = find_subject(call.args[0]);
-    if (!subject || subject->type == Type::text)
-      refuse(fmt::format("{} must be of one plain numeric column", call.text));
-    return *subject;
+  [[nodiscard]] const pool::Field* measured(const Expr& call) const {
+    const std::optional<Attribute> subject = find_subject(call.args[0]);
+    if (!subject || type_of(*subject->field) == Type::text)
+      refuse_view(fmt::format("{} must be of one plain numeric column", call.text));
+    return subject->field;
   }
 
   static double percent(const Expr& call) {
     const Expr& given = call.args[1];
     const auto number = given.kind == Expr::Kind::literal ? parse_number<double>(given.name) : std::nullopt;
-    if (!number || *number > 100) refuse(fmt::format("in {}, the percent must be a number from 0 to 100", call.text));
+    if (!number || *number > 100)
+      refuse_view(fmt::format("in {}, the percent must be a number from 0 to 100", call.text));
     return *number;
   }
 
@@ -225,8 +208,12 @@ class ViewCompiler {
 
 }  // namespace
 
-ReportLayout compile_view(const sql::ast::CreateMaterializedView& view, const Options& options) {
-  return ViewCompiler(view, options).compile();
+ReportLayout compile_view(const sql::ast::CreateMaterializedView& view, const Options& options, Origin origin) {
+  return ViewCompiler(view, options, origin).compile();
+}
+
+void refuse_view(std::string_view reason) {
+  throw sql::Error(sql::ErrorCode::syntax, fmt::format("This cannot be a materialized view: {}", reason));
 }
 
 std::string view_clauses(const sql::ast::CreateMaterializedView& view) {

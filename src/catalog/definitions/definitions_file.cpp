@@ -9,8 +9,8 @@
 
 #include <fmt/core.h>
 
-#include "catalog/compile/comment.h"
 #include "pinbad/base/file.h"
+#include "pinbad/base/number.h"
 
 namespace pinbad::catalog {
 namespace {

@@ -14,8 +14,6 @@ using sql::Type;
 using sql::Value;
 using Columns = std::span<const sql::Column>;
 
-constexpr std::int64_t kMicrosPerSecond = 1'000'000;
-
 bool has_column(Columns columns, std::string_view name) {
   return std::ranges::any_of(columns,
                              [&](const sql::Column& column) { return equals_ignoring_case(column.name, name); });
@@ -63,11 +61,10 @@ class ConvertingCursor final : public sql::Cursor {
     const Type type = declared_[column].type;
     if (type == Type::datetime) {
       const std::int64_t seconds = sql::convert(value, Type::integer, storage_[column]).integer();
-      return seconds < 0 || seconds > std::int64_t{1} << 37 ? Value() : Value::of_integer(seconds * kMicrosPerSecond);
+      return seconds < 0 || seconds > std::int64_t{1} << 37 ? Value() : Value::of_integer(seconds * std::micro::den);
     }
     const bool is_time = given_[column].type == Type::datetime;
-    return sql::convert(is_time ? Value::of_integer(value.integer() / kMicrosPerSecond) : value, type,
-                        storage_[column]);
+    return sql::convert(is_time ? Value::of_integer(value.integer() / std::micro::den) : value, type, storage_[column]);
   }
 
  private:
@@ -100,61 +97,65 @@ class ConvertingRows final : public sql::Rows {
 
 }  // namespace
 
-Table::Table(sql::TableInfo definition, Content content, std::string view_clauses)
-    : definition_(std::move(definition)),
-      content_(std::move(content)),
-      view_clauses_(std::move(view_clauses)),
-      first_name_(definition_.name),
-      info_(definition_) {
+Table::Table(sql::TableInfo declared, Definition definition, ProviderRef provider,
+             std::shared_ptr<const MemoryLease> memory)
+    : declared_(std::move(declared)),
+      definition_(std::move(definition)),
+      provider_(std::move(provider)),
+      memory_(std::move(memory)),
+      first_name_(declared_.name),
+      info_(declared_) {
   info_.engine = "PINBA";
-  info_.has_tags = content_.has_tags;
-  info_.view_select = content_.view_select;
+  info_.has_tags = provider_->has_tags;
+  info_.view_select = provider_->view_select;
   if (info_.columns.empty() || !info_.view_select.empty()) {
-    info_.columns = with_distinct_names(content_.columns);
-    info_.keys = content_.keys;
+    info_.columns = with_distinct_names(provider_->columns);
+    info_.keys = provider_->keys;
   } else {
     bind_columns();
   }
-  if (!view_clauses_.empty()) {
+  if (const auto* view = std::get_if<MaterializedView>(&definition_)) {
     info_.create_statement =
-        fmt::format("CREATE MATERIALIZED VIEW {} {}", sql::quote_identifier(info_.name.table), view_clauses_);
+        fmt::format("CREATE MATERIALIZED VIEW {} {}", sql::quote_identifier(info_.name.table), view->clauses);
   }
 }
 
 void Table::bind_columns() {
   std::vector<sql::Column>& columns = info_.columns;
-  for (std::size_t i = 0; i < std::min(columns.size(), content_.columns.size()); ++i) {
-    const sql::Column& given = content_.columns[i];
+  for (std::size_t i = 0; i < std::min(columns.size(), provider_->columns.size()); ++i) {
+    const sql::Column& given = provider_->columns[i];
     if (given.type == Type::histogram && columns[i].type == Type::text) columns[i].type = Type::histogram;
     columns[i].seekable = given.seekable && given.type == columns[i].type;
   }
   // A schema file written for the Pinba engine does not know of the invisible columns, and should not lose them.
-  for (std::size_t i = columns.size(); i < content_.columns.size() && content_.columns[i].invisible; ++i) {
-    if (has_column(columns, content_.columns[i].name)) break;
-    columns.push_back(content_.columns[i]);
+  for (std::size_t i = columns.size(); i < provider_->columns.size() && provider_->columns[i].invisible; ++i) {
+    if (has_column(columns, provider_->columns[i].name)) break;
+    columns.push_back(provider_->columns[i]);
   }
 }
 
 std::shared_ptr<const Table> Table::renamed(const sql::TableName& name) const {
-  sql::TableInfo definition = definition_;
-  definition.name = name;
-  auto table = std::make_shared<Table>(std::move(definition), content_, view_clauses_);
+  sql::TableInfo declared = declared_;
+  declared.name = name;
+  auto table = std::make_shared<Table>(std::move(declared), definition_, provider_, memory_);
   table->first_name_ = first_name_;
   return table;
 }
 
 std::string Table::create_statement() const {
   const std::string name = sql::quote_identifier(info_.name.database) + "." + sql::quote_identifier(info_.name.table);
-  if (!view_clauses_.empty()) return fmt::format("CREATE MATERIALIZED VIEW {} {}", name, view_clauses_);
-  if (definition_.columns.empty())
+  if (const auto* view = std::get_if<MaterializedView>(&definition_)) {
+    return fmt::format("CREATE MATERIALIZED VIEW {} {}", name, view->clauses);
+  }
+  if (declared_.columns.empty())
     return fmt::format("CREATE TABLE {} ENGINE=PINBA COMMENT={}", name, sql::quote_string(info_.comment));
-  return sql::create_table_sql(definition_, /*qualified=*/true);
+  return sql::create_table_sql(declared_, /*qualified=*/true);
 }
 
 std::optional<std::string> Table::find_misplaced_column() const {
-  const Columns given = content_.columns;
-  for (std::size_t i = 0; i < definition_.columns.size(); ++i) {
-    const std::string& name = definition_.columns[i].name;
+  const Columns given = provider_->columns;
+  for (std::size_t i = 0; i < declared_.columns.size(); ++i) {
+    const std::string& name = declared_.columns[i].name;
     if (i < given.size() && equals_ignoring_case(name, given[i].name)) continue;
     const auto home =
         std::ranges::find_if(given, [&](const sql::Column& column) { return equals_ignoring_case(column.name, name); });
@@ -170,18 +171,19 @@ std::optional<std::string> Table::find_misplaced_column() const {
 }
 
 std::string Table::key_name(std::size_t index) const {
-  const std::vector<ReportColumn>& columns = content_.layout->columns;
-  for (std::size_t i = 0; i < std::min(columns.size(), info_.columns.size()) && !content_.layout->shows_buckets; ++i) {
+  const std::vector<ReportColumn>& columns = provider_->layout->columns;
+  for (std::size_t i = 0; i < std::min(columns.size(), info_.columns.size()) && !provider_->layout->shows_buckets;
+       ++i) {
     if (columns[i].kind == ReportColumn::Kind::key && columns[i].index == index) return info_.columns[i].name;
   }
-  return content_.layout->key_names[index];
+  return provider_->layout->key_names[index];
 }
 
 std::unique_ptr<sql::Rows> Table::as_declared(std::unique_ptr<sql::Rows> rows) const {
   const auto unchanged =
-      std::ranges::mismatch(info_.columns, content_.columns, {}, &sql::Column::type, &sql::Column::type);
+      std::ranges::mismatch(info_.columns, provider_->columns, {}, &sql::Column::type, &sql::Column::type);
   if (unchanged.in1 == info_.columns.end()) return rows;
-  return std::make_unique<ConvertingRows>(std::move(rows), content_.columns, info_.columns);
+  return std::make_unique<ConvertingRows>(std::move(rows), provider_->columns, info_.columns);
 }
 
 }  // namespace pinbad::catalog

@@ -14,52 +14,99 @@ constexpr std::string_view kDefaultTables =
 #include "default_tables.inc"
     ;
 
-// With the limit on tables, this bounds the memory of definitions and the size of their file.
+// With the limit on tables, this bounds the size of their file.
 constexpr std::size_t kDefinitionBytesMax = 16 * 1024;
 
 sql::Error refusal(const sql::TableName& name, std::string_view reason) {
   return {sql::ErrorCode::cannot_create_table, fmt::format("Can't create table '{}': {}", name.table, reason)};
 }
 
+class BrokenProvider final : public TableProvider {
+ public:
+  explicit BrokenProvider(std::string reason) : reason_(std::move(reason)) {}
+
+  std::unique_ptr<sql::Rows> rows(const sql::TableRead& /*table*/, const StatementReadRef& /*read*/) const override {
+    throw sql::Error(sql::ErrorCode::general, reason_);
+  }
+
+ private:
+  const std::string reason_;
+};
+
 // Refuses a definition that could not be stored and read back.
-TableRef checked(TableRef table) {
-  const std::string stored = table->create_statement() + ";";
-  if (stored.size() > kDefinitionBytesMax) {
-    throw refusal(table->info().name, fmt::format("its definition is longer than {} bytes", kDefinitionBytesMax));
+void check_storable(const sql::TableName& name, const std::string& statement) {
+  if (statement.size() >= kDefinitionBytesMax) {
+    throw refusal(name, fmt::format("its definition is longer than {} bytes", kDefinitionBytesMax));
   }
   try {
-    std::ignore = sql::parse_script(stored);
+    std::ignore = sql::parse_script(statement + ";");
   } catch (const sql::Error& error) {
     // A view's SELECT is kept as written, and may begin or end inside a /*! ... */ comment.
-    throw refusal(table->info().name, fmt::format("its definition does not stand on its own: {}", error.what()));
+    throw refusal(name, fmt::format("its definition does not stand on its own: {}", error.what()));
   }
-  return table;
+}
+
+// Its columns and its text are each kept about four times: as declared, as shown, as provided and in its layout.
+std::size_t bytes_of(const Table& table, std::string_view statement) {
+  const std::size_t columns = std::max(table.info().columns.size(), table.provider().columns.size());
+  return 2 * kKiB + 4 * (statement.size() + columns * sizeof(sql::Column));
 }
 
 }  // namespace
 
-TableRef TableFactory::table(const sql::TableInfo& definition) const {
-  if (!definition.engine.empty() && !equals_ignoring_case(definition.engine, "PINBA")) {
-    throw refusal(definition.name,
-                  fmt::format("pinbad stores no rows, so it has ENGINE=PINBA only, and not {}", definition.engine));
-  }
+template <typename Compile>
+TableRef TableFactory::make(const sql::TableInfo& declared, const Definition& definition, Origin origin,
+                            std::vector<sql::Column> columns_if_broken, Compile compile) const {
+  const auto memory = std::make_shared<MemoryLease>(sources_.builder.definition_memory());
   try {
-    return checked(std::make_shared<const Table>(definition, compile_comment(definition.comment, options_, builder_)));
-  } catch (const BadComment& error) {
-    throw refusal(definition.name,
-                  fmt::format("bad COMMENT '{}': {}", cut_utf8(definition.comment, 200), error.what()));
+    const TableRef table = std::make_shared<const Table>(declared, definition, compile(), memory);
+    const std::string statement = table->create_statement();
+    if (origin == Origin::statement) check_storable(declared.name, statement);
+    if (!memory->try_grow(bytes_of(*table, statement))) throw no_room_for_definition();
+    return table;
+  } catch (const sql::Error& error) {
+    if (origin == Origin::statement) throw;
+    const std::string reason = fmt::format("Table '{}.{}' is broken, since its stored definition does not work now. {}",
+                                           declared.name.database, declared.name.table, error.what());
+    sources_.log.warning(reason);
+    const auto broken = std::make_shared<BrokenProvider>(reason);
+    broken->columns = std::move(columns_if_broken);
+    const TableRef table = std::make_shared<const Table>(declared, definition, broken, memory);
+    memory->grow(bytes_of(*table, table->create_statement()));
+    return table;
   }
 }
 
-TableRef TableFactory::view(const sql::TableName& name, const sql::ast::CreateMaterializedView& statement) const {
-  Content content = report_content(compile_view(statement, options_), builder_);
-  std::set<std::string> names;
-  for (const sql::Column& column : content.columns) {
-    if (names.insert(to_lower(column.name)).second) continue;
-    throw sql::Error(sql::ErrorCode::duplicate_column, fmt::format("Duplicate column name '{}'", column.name));
+TableRef TableFactory::table(const sql::TableInfo& declared, Origin origin) const {
+  if (!declared.engine.empty() && !equals_ignoring_case(declared.engine, "PINBA")) {
+    throw refusal(declared.name,
+                  fmt::format("pinbad stores no rows, so it has ENGINE=PINBA only, and not {}", declared.engine));
   }
-  return checked(std::make_shared<const Table>(sql::TableInfo{.name = name, .comment = "materialized view"},
-                                               std::move(content), view_clauses(statement)));
+  return make(declared, CommentTable{}, origin, {{"broken", sql::Type::text}}, [&] {
+    try {
+      return compile_comment(declared.comment, options_, sources_);
+    } catch (const BadComment& error) {
+      throw refusal(declared.name, fmt::format("bad COMMENT '{}': {}", cut_utf8(declared.comment, 200), error.what()));
+    }
+  });
+}
+
+TableRef TableFactory::view(const sql::TableName& name, const sql::ast::CreateMaterializedView& statement,
+                            Origin origin) const {
+  std::vector<sql::Column> named;
+  if (statement.step) named = {{"time", sql::Type::datetime}, {"step_seconds", sql::Type::real}};
+  for (const sql::ast::SelectItem& item : statement.select.items) named.push_back({item.name, sql::Type::text});
+  if (named.empty()) named = {{"broken", sql::Type::text}};
+  return make(
+      {.name = name, .comment = "materialized view"}, MaterializedView{view_clauses(statement)}, origin, named, [&] {
+        ReportLayout layout = compile_view(statement, options_, origin);
+        std::set<std::string> names;
+        for (const sql::Column& column : named) {
+          if (names.insert(to_lower(column.name)).second) continue;
+          throw sql::Error(sql::ErrorCode::duplicate_column, fmt::format("Duplicate column name '{}'", column.name));
+        }
+        return report_provider(std::move(layout), sources_);
+      });
 }
 
 std::vector<TableRef> TableFactory::default_tables() const {
@@ -67,7 +114,7 @@ std::vector<TableRef> TableFactory::default_tables() const {
   for (sql::ast::Statement& statement : sql::parse_script(kDefaultTables)) {
     sql::TableInfo& definition = std::get<sql::ast::CreateTable>(statement.body).definition;
     definition.name.database = kDefaultDatabase;
-    tables.push_back(table(definition));
+    tables.push_back(table(definition, Origin::stored));
   }
   return tables;
 }
@@ -85,9 +132,9 @@ void TableFactory::replay(std::string_view statements, Schema& schema) const {
 void TableFactory::replay(const sql::ast::Statement& statement, Schema& schema) const {
   namespace ast = sql::ast;
   if (const auto* create = std::get_if<ast::CreateTable>(&statement.body)) {
-    schema.add(table(create->definition), create->if_not_exists);
+    schema.add(table(create->definition, Origin::stored), create->if_not_exists);
   } else if (const auto* create_view = std::get_if<ast::CreateMaterializedView>(&statement.body)) {
-    schema.add(view(create_view->name, *create_view), create_view->if_not_exists);
+    schema.add(view(create_view->name, *create_view, Origin::stored), create_view->if_not_exists);
   } else if (const auto* drop = std::get_if<ast::DropTable>(&statement.body)) {
     for (const sql::TableName& name : drop->names) schema.drop(name, drop->if_exists);
   } else if (const auto* create_database = std::get_if<ast::CreateDatabase>(&statement.body)) {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "catalog/tables/content.h"
+#include "catalog/tables/provider.h"
 #include "pinbad/sql/memory_rows.h"
 
 namespace pinbad::catalog {
@@ -15,12 +15,16 @@ namespace pinbad::catalog {
 // A small table that has a row for each Item, and is worked out whole when it is read.
 // Each column is a name and a function of the item, whose result gives the column's type.
 template <typename Item>
-class Listing {
+class Listing final : public TableProvider {
  public:
+  using Items = std::vector<Item> (*)(const StatementRead& read);
+
+  explicit Listing(Items items, report::ReadRequest items_need = {}) : items_(items) { needs = std::move(items_need); }
+
   template <typename Read>
   Listing& add(std::string name, Read read) {
     using Result = decltype(plain(std::invoke(read, std::declval<const Item&>())));
-    content_.columns.push_back({std::move(name), type_of<Result>(), type_of<Result>() == sql::Type::text ? 256U : 0U});
+    columns.push_back({std::move(name), type_of<Result>(), type_of<Result>() == sql::Type::text ? 256U : 0U});
     readers_.push_back(
         [read](const Item& item, std::string& storage) { return to_value(std::invoke(read, item), storage); });
     return *this;
@@ -29,32 +33,23 @@ class Listing {
   // For what has no meaning here.
   Listing& add_null(std::initializer_list<const char*> names, sql::Type type = sql::Type::integer) {
     for (const char* name : names) {
-      content_.columns.push_back({name, type});
+      columns.push_back({name, type});
       readers_.push_back([](const Item&, std::string&) { return sql::Value(); });
     }
     return *this;
   }
 
-  // `plan` adds to the ReadPlan, and returns a function from the Reading to the items.
-  template <typename Plan>
-  [[nodiscard]] Content content(Plan plan) const {
-    Content content = content_;
-    content.plan = [readers = readers_, plan](ReadPlan& read_plan, const sql::TableRead&) -> RowsMaker {
-      return [&readers, &read_plan, items = plan(read_plan)](const report::Reading& reading) {
-        auto rows = std::make_unique<sql::MemoryRows>(readers.size());
-        std::vector<std::string> storage(readers.size());
-        std::vector<sql::Value> row(readers.size());
-        for (const Item& item : items(reading)) {
-          for (std::size_t i = 0; i < row.size(); ++i) {
-            row[i] = readers[i](item, storage[i]);
-            read_plan.statement.charge(sizeof(sql::Value) + storage[i].size());
-          }
-          rows->add(row);
-        }
-        return rows;
-      };
-    };
-    return content;
+  [[nodiscard]] std::shared_ptr<Listing> finish() { return std::make_shared<Listing>(std::move(*this)); }
+
+  std::unique_ptr<sql::Rows> rows(const sql::TableRead& /*table*/, const StatementReadRef& read) const override {
+    auto rows = std::make_unique<sql::MemoryRows>(readers_.size(), &read->statement.memory());
+    std::vector<std::string> storage(readers_.size());
+    std::vector<sql::Value> row(readers_.size());
+    for (const Item& item : items_(*read)) {
+      for (std::size_t i = 0; i < row.size(); ++i) row[i] = readers_[i](item, storage[i]);
+      rows->add(row);
+    }
+    return rows;
   }
 
  private:
@@ -88,7 +83,7 @@ class Listing {
     }
   }
 
-  Content content_;
+  Items items_;
   std::vector<std::function<sql::Value(const Item&, std::string&)>> readers_;
 };
 

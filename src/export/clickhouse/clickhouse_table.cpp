@@ -8,36 +8,37 @@
 
 #include <fmt/core.h>
 
-#include "export/followed_table.h"
+#include "pinbad/base/assert.h"
 #include "pinbad/base/varint.h"
 
 namespace pinbad::exporter {
 namespace {
 
-using report::Attribute;
+using pool::field;
+using report::Level;
+using report::Measure;
+using report::sum_of;
 
 // Users keep these rows for years. Any change to what a column means needs a table with the next number.
 constexpr std::string_view kTable = "steps_v1";
 
 struct SumColumn {
   std::string_view name;
-  Attribute of_requests;
-  std::optional<Attribute> of_timers;  // Without one, the column is 0.
+  Measure of_requests;
+  std::optional<Measure> of_timers;  // Without one, the column is 0.
 
-  [[nodiscard]] std::optional<Attribute> of(report::Source source) const {
-    return source == report::Source::timers ? of_timers : of_requests;
-  }
+  [[nodiscard]] std::optional<Measure> of(Level level) const { return level == Level::timer ? of_timers : of_requests; }
 };
 
 constexpr std::array kSumColumns{
-    SumColumn{"req_count", Attribute::one, Attribute::distinct_request},
-    SumColumn{"hit_count", Attribute::one, Attribute::timer_hits},
-    SumColumn{"error_count", Attribute::is_error, Attribute::is_error},
-    SumColumn{"time_us", Attribute::request_time, Attribute::timer_value},
-    SumColumn{"ru_utime_us", Attribute::ru_utime, Attribute::timer_ru_utime},
-    SumColumn{"ru_stime_us", Attribute::ru_stime, Attribute::timer_ru_stime},
-    SumColumn{"traffic_bytes", Attribute::document_size, std::nullopt},
-    SumColumn{"memory_footprint_bytes", Attribute::memory_footprint, std::nullopt},
+    SumColumn{"req_count", report::count_of_requests(Level::request), report::count_of_requests(Level::timer)},
+    SumColumn{"hit_count", report::count_of_requests(Level::request), sum_of(field("timer_hits"))},
+    SumColumn{"error_count", report::count_of_errors(Level::request), report::count_of_errors(Level::timer)},
+    SumColumn{"time_us", sum_of(field("request_time")), sum_of(field("timer_value"))},
+    SumColumn{"ru_utime_us", sum_of(field("ru_utime")), sum_of(field("timer_ru_utime"))},
+    SumColumn{"ru_stime_us", sum_of(field("ru_stime")), sum_of(field("timer_ru_stime"))},
+    SumColumn{"traffic_bytes", sum_of(field("document_size")), std::nullopt},
+    SumColumn{"memory_footprint_bytes", sum_of(field("memory_footprint")), std::nullopt},
 };
 
 struct Column {
@@ -81,14 +82,10 @@ void put_histogram(HistogramView histogram, std::string& out) {
   const std::vector<Bin> bins = histogram.bins();
   put_size(bins.size(), out);
   for (const Bin& bin : bins) {
-    put_fixed(std::bit_cast<std::uint32_t>(static_cast<float>(log_scale::value_of(bin.bucket) / 1e6)), out);
+    put_fixed(std::bit_cast<std::uint32_t>(static_cast<float>(log_scale::value_of(bin.bucket) / std::micro::den)), out);
   }
   put_size(bins.size(), out);
   for (const Bin& bin : bins) put_fixed(bin.count, out);
-}
-
-std::size_t histogram_index(const report::ReportSpec& spec) {
-  return std::ranges::find(spec.histograms, duration_histogram(spec.source, {})) - spec.histograms.begin();
 }
 
 }  // namespace
@@ -113,50 +110,55 @@ std::string insert_statement(std::string_view database) {
 }
 
 std::expected<report::ReportSpec, std::string> with_row_columns(report::ReportSpec spec) {
-  if (spec.retention.kind != report::Retention::Kind::timeline) {
+  if (!spec.retention.is_timeline()) {
     return std::unexpected("it has no steps: name a timeline, or a materialized view with a step");
   }
   if (spec.retention.step % std::chrono::seconds(1) != Duration::zero()) {
     return std::unexpected("its step is not a whole number of seconds");
   }
   for (const SumColumn& column : kSumColumns) {
-    const std::optional<Attribute> attribute = column.of(spec.source);
-    if (attribute && !spec.sum_index(*attribute)) spec.sums.push_back(*attribute);
+    if (const std::optional<Measure> measure = column.of(spec.level)) spec.include(*measure);
   }
-  if (histogram_index(spec) == spec.histograms.size()) spec.histograms.push_back(duration_histogram(spec.source, {}));
+  spec.include(report::duration_histogram(spec.level));
   return spec;
 }
 
-RowEncoder::RowEncoder(const Origin& origin, std::string_view name, const catalog::NamedReport& timeline,
+RowEncoder::RowEncoder(const Origin& origin, std::string_view name, const std::vector<std::string>& key_names,
                        const report::Snapshot& snapshot)
     : origin_(origin),
       name_(name),
-      timeline_(timeline),
+      key_names_(key_names),
       snapshot_(snapshot),
-      histogram_(histogram_index(timeline.spec)),
-      sums_(timeline.spec.sums.size()) {}
+      amounts_(snapshot.spec().measures.size()) {
+  report::ReportSpec spec = snapshot.spec();
+  for (const SumColumn& column : kSumColumns) {
+    const std::optional<Measure> measure = column.of(spec.level);
+    measures_.push_back(measure ? std::optional(spec.include(*measure)) : std::nullopt);
+  }
+  histogram_ = spec.include(report::duration_histogram(spec.level));
+  PINBAD_ASSERT(spec == snapshot.spec());
+}
 
 void RowEncoder::append(const report::Step& step, std::size_t cell, std::string& out) {
-  const report::ReportSpec& spec = timeline_.spec;
   put_text(name_, out);
   put_seconds(step.time.time_since_epoch(), out);
-  put_seconds(spec.retention.step, out);
+  put_seconds(snapshot_.spec().retention.step, out);
   put_text(origin_.node, out);
   put_fixed(origin_.boot_id, out);
-  append_keys(snapshot_.row_of(step, cell), out);
+  append_keys(step.chunk->rows()[cell], out);
 
-  step.chunk->read_sums(cell, sums_);
-  for (const SumColumn& column : kSumColumns) {
-    const std::optional<Attribute> attribute = column.of(spec.source);
-    const report::Sum sum = attribute ? sums_[*spec.sum_index(*attribute)] : 0;
-    put_fixed(static_cast<std::uint64_t>(std::min<report::Sum>(sum, std::numeric_limits<std::uint64_t>::max())), out);
+  step.chunk->read_amounts(cell, amounts_);
+  for (const std::optional<std::size_t> measure : measures_) {
+    const report::Amount sum = measure ? amounts_[*measure] : 0;
+    put_fixed(static_cast<std::uint64_t>(std::min<report::Amount>(sum, std::numeric_limits<std::uint64_t>::max())),
+              out);
   }
   put_histogram(step.chunk->histogram(cell, histogram_), out);
 }
 
 // A missing tag has an empty name as well as an empty value, or its row would replace that of an empty tag.
-void RowEncoder::append_keys(std::size_t row, std::string& out) const {
-  const std::vector<std::string>& names = timeline_.key_names;
+void RowEncoder::append_keys(report::RowId row, std::string& out) const {
+  const std::vector<std::string>& names = key_names_;
   put_size(names.size(), out);
   for (std::size_t i = 0; i < names.size(); ++i) put_text(snapshot_.key(row, i) ? names[i] : "", out);
   put_size(names.size(), out);

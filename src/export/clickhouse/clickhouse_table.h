@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <expected>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,8 +16,8 @@ namespace pinbad::exporter {
 [[nodiscard]] std::vector<std::string> create_statements(std::string_view database);
 [[nodiscard]] std::string insert_statement(std::string_view database);
 
-// The timeline with whatever sums and histogram a row needs added. One that has them all comes back as it is, so that
-// exporting it costs no second report. The error completes "not exported while".
+// The timeline with whatever measures and histogram a row needs added. One that has them all comes back as it is, so
+// that exporting it costs no second report. The error completes "not exported while".
 [[nodiscard]] std::expected<report::ReportSpec, std::string> with_row_columns(report::ReportSpec spec);
 
 // Tells one daemon's rows from another's, and from its own of an earlier run.
@@ -28,21 +29,22 @@ struct Origin {
 // Encodes the cells of one timeline. Its arguments must outlive it.
 class RowEncoder {
  public:
-  // Requires a spec from with_row_columns(), and a snapshot with keys.
-  RowEncoder(const Origin& origin, std::string_view name, const catalog::NamedReport& timeline,
+  // Requires a snapshot of a spec from with_row_columns().
+  RowEncoder(const Origin& origin, std::string_view name, const std::vector<std::string>& key_names,
              const report::Snapshot& snapshot);
 
   void append(const report::Step& step, std::size_t cell, std::string& out);
 
  private:
-  void append_keys(std::size_t row, std::string& out) const;
+  void append_keys(report::RowId row, std::string& out) const;
 
   const Origin& origin_;
   std::string_view name_;
-  const catalog::NamedReport& timeline_;
+  const std::vector<std::string>& key_names_;
   const report::Snapshot& snapshot_;
   std::size_t histogram_;
-  std::vector<report::Sum> sums_;
+  std::vector<std::optional<std::size_t>> measures_;  // For each column of sums.
+  std::vector<report::Amount> amounts_;
 };
 
 }  // namespace pinbad::exporter

@@ -46,6 +46,7 @@ void StepCollector::collect_closed() {
 
 void StepCollector::collect_all() {
   follow_tables();
+  builder_.catch_up();
   collect(/*open_too=*/true);
 }
 
@@ -64,7 +65,7 @@ Duration StepCollector::read_interval() const {
   Duration interval = kReadIntervalMax;
   for (const Timeline& timeline : timelines_) {
     if (const auto& current = timeline.table.current()) {
-      interval = std::min(interval, current->spec.retention.step / kReadsPerStep);
+      interval = std::min(interval, current->report->spec.retention.step / kReadsPerStep);
     }
   }
   return interval;
@@ -76,7 +77,7 @@ void StepCollector::collect(bool open_too) {
   std::vector<Timeline*> running;
   for (Timeline& timeline : timelines_) {
     if (!timeline.table.current()) continue;
-    request.reports.push_back({timeline.table.current()->report, {.keys = true, .sums = 0, .histograms = false}});
+    request.reports.push_back(timeline.table.current()->report);
     running.push_back(&timeline);
   }
   const report::Reading reading = builder_.read(request);
@@ -88,8 +89,8 @@ void StepCollector::collect(bool open_too) {
 }
 
 void StepCollector::encode(Timeline& timeline, const report::Snapshot& snapshot, bool open_too) {
-  RowEncoder encoder(origin_, timeline.table.name(), *timeline.table.current(), snapshot);
-  for (const report::Step& step : snapshot.steps()) {
+  RowEncoder encoder(origin_, timeline.table.name(), timeline.table.current()->key_names, snapshot);
+  for (const report::Step& step : snapshot.steps) {
     // Coarse steps are made of fine ones, which have been sent.
     if (step.coarse || step.time <= timeline.done_through) continue;
     if (!step.closed && !open_too) {
@@ -108,7 +109,7 @@ void StepCollector::encode(Timeline& timeline, const report::Snapshot& snapshot,
 void StepCollector::note_if_missed(Timeline& timeline, const report::Snapshot& snapshot) {
   const std::optional<WallTime> awaited = std::exchange(timeline.filling, std::nullopt);
   const auto is_awaited = [&](const report::Step& step) { return !step.coarse && step.time == awaited; };
-  if (!awaited || std::ranges::any_of(snapshot.steps(), is_awaited)) return;
+  if (!awaited || std::ranges::any_of(snapshot.steps, is_awaited)) return;
   ++steps_missed_;
   if (!throttle_.admit(clock_.now())) return;
   log_.warning(

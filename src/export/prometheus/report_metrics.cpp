@@ -13,47 +13,53 @@
 namespace pinbad::exporter {
 namespace {
 
-using report::Attribute;
+using pool::field;
+using report::Level;
+using report::sum_of;
 
-constexpr double kMicroseconds = 1e6;
 constexpr std::size_t kLabelBytesMax = 256;  // Every series repeats its labels, so this bounds the page.
 
 struct Counter {
-  Attribute attribute;
+  report::Measure measure;
   std::string_view name;
   std::string_view help;
-  double divisor = 1;
 };
 
 constexpr std::array kRequestCounters{
-    Counter{Attribute::one, "requests", "Requests."},
-    Counter{Attribute::is_error, "errors", "Requests with a status of 500 or more."},
-    Counter{Attribute::ru_utime, "cpu_user_seconds", "User CPU time of requests.", kMicroseconds},
-    Counter{Attribute::ru_stime, "cpu_system_seconds", "System CPU time of requests.", kMicroseconds},
-    Counter{Attribute::document_size, "response_bytes", "Size of responses."},
+    Counter{report::count_of_requests(Level::request), "requests", "Requests."},
+    Counter{report::count_of_errors(Level::request), "errors", "Requests with a status of 500 or more."},
+    Counter{sum_of(field("ru_utime")), "cpu_user_seconds", "User CPU time of requests."},
+    Counter{sum_of(field("ru_stime")), "cpu_system_seconds", "System CPU time of requests."},
+    Counter{sum_of(field("document_size")), "response_bytes", "Size of responses."},
 };
 
 constexpr std::array kTimerCounters{
-    Counter{Attribute::distinct_request, "requests", "Requests that had such a timer."},
-    Counter{Attribute::timer_hits, "hits", "Timer hits."},
-    Counter{Attribute::timer_ru_utime, "cpu_user_seconds", "User CPU time of timers.", kMicroseconds},
-    Counter{Attribute::timer_ru_stime, "cpu_system_seconds", "System CPU time of timers.", kMicroseconds},
+    Counter{report::count_of_requests(Level::timer), "requests", "Requests that had such a timer."},
+    Counter{sum_of(field("timer_hits")), "hits", "Timer hits."},
+    Counter{sum_of(field("timer_ru_utime")), "cpu_user_seconds", "User CPU time of timers."},
+    Counter{sum_of(field("timer_ru_stime")), "cpu_system_seconds", "System CPU time of timers."},
 };
 
-std::span<const Counter> counters_of(report::Source source) {
-  if (source == report::Source::timers) return kTimerCounters;
+std::span<const Counter> counters_of(Level level) {
+  if (level == Level::timer) return kTimerCounters;
   return kRequestCounters;
 }
 
-// The twin's sums are those of its counters, and last its histogram's.
+// Prometheus has times in seconds.
+double in_base_unit(const report::Measure& measure, double amount) {
+  return measure.field != nullptr && measure.field->unit == pool::Unit::microseconds ? amount / std::micro::den
+                                                                                     : amount;
+}
+
+// The twin's measures are those of its counters, and last its histogram's.
 report::ReportSpec twin_of(report::ReportSpec spec, const PrometheusOptions& options) {
   report::Scale scale{.kind = report::Scale::Kind::edges};
-  for (const double seconds : options.buckets) scale.edges.push_back(std::round(seconds * kMicroseconds));
-  spec.histograms = {duration_histogram(spec.source, std::move(scale))};
-  for (report::Field& key : spec.keys) key.width = std::min(key.width, kLabelBytesMax);
-  spec.sums.clear();
-  for (const Counter& counter : counters_of(spec.source)) spec.sums.push_back(counter.attribute);
-  spec.sums.push_back(spec.histograms.front().sample);
+  for (const double seconds : options.buckets) scale.edges.push_back(std::round(seconds * std::micro::den));
+  spec.histograms = {report::duration_histogram(spec.level, std::move(scale))};
+  for (report::Attribute& key : spec.keys) key.width = std::min(key.width, kLabelBytesMax);
+  spec.measures.clear();
+  for (const Counter& counter : counters_of(spec.level)) spec.measures.push_back(counter.measure);
+  spec.measures.push_back(sum_of(spec.histograms.front().sample));
   // With the table's length it starts from the same requests as the table, though it starts a moment later.
   spec.retention = {
       .kind = report::Retention::Kind::forever, .length = spec.retention.length, .keys_max = options.keys_max};
@@ -84,7 +90,7 @@ void ReportMetrics::follow_tables() {
   for (Twin& twin : twins_) {
     if (!twin.table.refresh() || !std::exchange(twin.has_run, true)) continue;
     twin.counted_before.clear();
-    const report::Reading reading = builder_.read({.reports = {{twin.table.current()->report}}});
+    const report::Reading reading = builder_.read({.reports = {twin.table.current()->report}});
     twin.counted_before = totals_of(twin, *reading.reports.front());
   }
 }
@@ -95,18 +101,22 @@ void ReportMetrics::write(Exposition& out) {
   report::ReadRequest request;
   std::vector<const Twin*> running;
   for (const Twin& twin : twins_) {
-    out.family("pinbad_prometheus_report_up", MetricType::gauge, "1 if the report's table exists.");
-    out.sample(label("report", twin.name), twin.table.current() ? 1 : 0);
     if (!twin.table.current()) continue;
-    request.reports.push_back({twin.table.current()->report});
+    request.reports.push_back(twin.table.current()->report);
     running.push_back(&twin);
   }
 
   const report::Reading reading = builder_.read(request);
+  for (const Twin& twin : twins_) {
+    const auto index = static_cast<std::size_t>(std::ranges::find(running, &twin) - running.begin());
+    out.family("pinbad_prometheus_report_up", MetricType::gauge, "1 if the report's table exists, and is counting.");
+    out.sample(label("report", twin.name),
+               index < running.size() && reading.reports[index]->stats.stop_reason.empty() ? 1 : 0);
+  }
   for (std::size_t i = 0; i < running.size(); ++i) {
     out.family("pinbad_prometheus_report_overflowed", MetricType::gauge,
                "1 if the report has met more keys than it may keep, and counts the rest as __other__.");
-    out.sample(label("report", running[i]->name), reading.reports[i]->overflowed() ? 1 : 0);
+    out.sample(label("report", running[i]->name), reading.reports[i]->stats.overflowed ? 1 : 0);
   }
   for (std::size_t i = 0; i < running.size(); ++i) {
     const Totals totals = totals_of(*running[i], *reading.reports[i]);
@@ -117,17 +127,17 @@ void ReportMetrics::write(Exposition& out) {
 
 ReportMetrics::Totals ReportMetrics::totals_of(const Twin& twin, const report::Snapshot& snapshot) const {
   const std::vector<std::string> names = label_names(twin.table.current()->key_names);
-  const std::size_t sum_count = twin.table.current()->spec.sums.size();
-  report::HistogramReader histograms(snapshot);
+  const std::size_t sum_count = twin.table.current()->report->spec.measures.size();
+  report::RowMerger histograms(snapshot);
   Totals totals;
   if (names.empty()) totals[""].resize(sum_count + bounds_.size());  // Zero, not absent, before the first request.
-  for (std::size_t row = 0; row < snapshot.row_count(); ++row) {
+  for (const report::RowId row : snapshot.rows()) {
     // To Prometheus a missing label is an empty one, so two rows may be one series.
     std::string labels;
     for (std::size_t i = 0; i < names.size(); ++i) append_label(names[i], snapshot.key(row, i).value_or(""), labels);
     std::vector<double>& values = totals[labels];
     values.resize(sum_count + bounds_.size());
-    for (std::size_t i = 0; i < sum_count; ++i) values[i] += snapshot.sum(row, i);
+    for (std::size_t i = 0; i < sum_count; ++i) values[i] += snapshot.total(row, i);
     for (const Bin& bin : histograms.bins(row, 0)) values[sum_count + bin.bucket] += static_cast<double>(bin.count);
   }
   for (const auto& [labels, before] : twin.counted_before) {
@@ -139,27 +149,27 @@ ReportMetrics::Totals ReportMetrics::totals_of(const Twin& twin, const report::S
 }
 
 void ReportMetrics::write_counters(const Twin& twin, const Totals& totals, Exposition& out) const {
-  const std::span<const Counter> counters = counters_of(twin.table.current()->spec.source);
+  const std::span<const Counter> counters = counters_of(twin.table.current()->report->spec.level);
   for (std::size_t i = 0; i < counters.size(); ++i) {
     out.family(fmt::format("pinba_{}_{}_total", twin.name, counters[i].name), MetricType::counter, counters[i].help);
-    for (const auto& [labels, values] : totals) out.sample(labels, values[i] / counters[i].divisor);
+    for (const auto& [labels, values] : totals) out.sample(labels, in_base_unit(counters[i].measure, values[i]));
   }
 }
 
 void ReportMetrics::write_histogram(const Twin& twin, const Totals& totals, Exposition& out) const {
-  const report::ReportSpec& spec = twin.table.current()->spec;
+  const report::ReportSpec& spec = twin.table.current()->report->spec;
   out.family(fmt::format("pinba_{}_duration_seconds", twin.name), MetricType::histogram,
-             spec.source == report::Source::timers ? "Time of one timer hit." : "Time of one request.");
+             spec.level == Level::timer ? "Time of one timer hit." : "Time of one request.");
   std::string bucket_labels;
   for (const auto& [labels, values] : totals) {
     double count = 0;
     for (std::size_t bucket = 0; bucket < bounds_.size(); ++bucket) {
-      count += values[spec.sums.size() + bucket];
+      count += values[spec.measures.size() + bucket];
       bucket_labels = labels;
       append_label("le", bounds_[bucket], bucket_labels);
       out.sample(bucket_labels, count, "_bucket");
     }
-    out.sample(labels, values[spec.sums.size() - 1] / kMicroseconds, "_sum");
+    out.sample(labels, in_base_unit(spec.measures.back(), values[spec.measures.size() - 1]), "_sum");
     out.sample(labels, count, "_count");
   }
 }

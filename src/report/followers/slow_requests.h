@@ -5,7 +5,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "pinbad/report/builder.h"
+#include "pinbad/report/reading.h"
 #include "report/input/batch.h"
 #include "report/store/slices.h"
 
@@ -18,20 +18,21 @@ class SlowRequests {
   // Scripts beyond this many, or beyond half of the memory, compete for one set of places.
   static constexpr std::size_t kScriptsMax = 10'000;
 
-  SlowRequests(Dictionary& dictionary, Duration window, std::size_t per_script, std::size_t bytes_max);
+  // Takes at most a sixteenth of `accounts.owner`.
+  SlowRequests(InternTable& texts, Duration window, std::size_t per_script, Accounts accounts);
 
   void add(Batch& batch);
   void expire_before(Instant cutoff);
 
-  [[nodiscard]] std::vector<std::shared_ptr<const SlowRequest>> list() const;
-  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+  [[nodiscard]] SlowRequestList list() const;
+  [[nodiscard]] std::size_t bytes() const { return memory_.used(); }
 
  private:
   struct Entry {
     Instant slice;
     std::uint64_t time;
-    std::shared_ptr<const SlowRequest> copy;
-    // Until the end of the batch, when those that are still here are copied:
+    Owned<SlowRequest> copy;
+    // Where the request is until the end of the batch. Only those that are still here by then are copied.
     const pool::Block* block = nullptr;
     std::uint32_t row = 0;
   };
@@ -42,20 +43,20 @@ class SlowRequests {
     std::vector<Entry> entries;  // By slice, oldest first.
   };
 
-  [[nodiscard]] std::pair<const WordId, Script>& place_of(WordId name);
+  [[nodiscard]] std::pair<const TextId, Script>& place_of(TextId name);
   void offer(Script& script, Entry entry);
-  void settle(Script& script);
+  void prune_and_copy(Script& script);
   [[nodiscard]] bool copy(Entry& entry);
-  void discharge(Entry& entry);
 
-  Dictionary& dictionary_;
+  InternTable& texts_;
   const WindowGrid grid_;
   const std::size_t per_script_;
-  const std::size_t bytes_max_;
-  absl::flat_hash_map<WordId, Script> scripts_;  // Holds a reference to each word.
+  MemoryBudget memory_;
+  MemoryBudget* const held_;
+  MemoryLease scripts_lease_{memory_};
+  absl::flat_hash_map<TextId, Script> scripts_;  // Holds a reference to each text.
   Instant newest_slice_ = Instant::min();
   Instant cutoff_ = Instant::min();
-  std::size_t bytes_ = 0;
   std::vector<std::uint64_t> slowest_;
   pool::RequestCopy::Scratch scratch_;
 };

@@ -13,8 +13,8 @@ constexpr std::size_t kExamplesMax = 3;
 
 }  // namespace
 
-void TagCensus::add(const Batch& batch) {
-  const Moment now = batch.runs().back().arrival;
+void TagCensus::add(Batch& batch) {
+  const Moment now = batch.bursts().back().arrival;
   batch.for_each_request(
       [this](pool::Heap) {
         for (Kind& kind : kinds_) {
@@ -83,6 +83,11 @@ void TagCensus::expire_before(Instant cutoff) {
     if (kind.names.size() < kNamesMax) continue;
     absl::erase_if(kind.names, [&](const auto& entry) { return entry.second.last_seen < cutoff; });
   }
+}
+
+void TagCensus::clear() {
+  for (Kind& kind : kinds_) kind.names.clear();
+  value_count_ = 0;
 }
 
 std::vector<SeenTag> TagCensus::list() const {

@@ -8,7 +8,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/node_hash_map.h>
 
-#include "pinbad/report/builder.h"
+#include "pinbad/report/reading.h"
 #include "report/input/batch.h"
 #include "report/input/ref_memo.h"
 
@@ -18,12 +18,13 @@ namespace pinbad::report {
 // its place is needed. The caps hold it to a few megabytes. Not thread-safe.
 class TagCensus {
  public:
-  static constexpr std::size_t kNamesMax =
-      4096;  // Of timer tags, and of request tags. Further ones count as kOtherKey.
+  // Of timer tags, and of request tags. Further ones count as kOtherKey.
+  static constexpr std::size_t kNamesMax = 4096;
   static constexpr std::size_t kValuesMax = 1000;  // For each name.
 
-  void add(const Batch& batch);
+  void add(Batch& batch);
   void expire_before(Instant cutoff);
+  void clear();  // Ids are still never reused.
 
   [[nodiscard]] std::vector<SeenTag> list() const;
 

@@ -1,35 +1,38 @@
 #pragma once
 
-#include <deque>
+#include <queue>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "pinbad/pool/block.h"
 
 namespace pinbad::report {
 
-// Interleaves the shards' rows by time of arrival.
+// Interleaves the rows of spans, from any shards, by time of arrival.
 class ArrivalOrder {
  public:
-  // Each shard's spans must be oldest first, and must stay readable.
-  explicit ArrivalOrder(std::span<const pool::Span> spans);
+  void add(std::span<const pool::Span> spans) {
+    for (const pool::Span& span : spans) spans_.push(span);
+  }
 
-  // Rows that are newer than all that its shard has had.
-  void append(const pool::Span& span);
+  [[nodiscard]] bool empty() const { return spans_.empty(); }
 
-  [[nodiscard]] bool empty() const { return shards_.empty(); }
+  // The span whose first row is next. Requires !empty().
+  [[nodiscard]] const pool::Span& front() const { return spans_.top(); }
 
-  // The oldest rows left: some that arrived together in one block. Requires !empty().
-  [[nodiscard]] pool::Span take();
-
-  void skip_before(Instant instant);
+  // Takes the first rows of front() that arrived together, but no more once they have `timers_max` timers. Its block
+  // must be readable.
+  [[nodiscard]] pool::Span take(std::size_t timers_max);
 
  private:
-  using Shard = std::deque<pool::Span>;  // Oldest first, and never empty.
+  struct IsLater {
+    bool operator()(const pool::Span& a, const pool::Span& b) const {
+      return std::tie(a.arrival, a.serial, a.begin) > std::tie(b.arrival, b.serial, b.begin);
+    }
+  };
 
-  [[nodiscard]] static Instant next_arrival(const Shard& shard);
-
-  std::vector<Shard> shards_;
+  std::priority_queue<pool::Span, std::vector<pool::Span>, IsLater> spans_;
 };
 
 }  // namespace pinbad::report

@@ -1,7 +1,6 @@
 #include "report/input/batch.h"
 
 #include <algorithm>
-#include <stdexcept>
 #include <string>
 
 #include <absl/container/flat_hash_map.h>
@@ -12,40 +11,27 @@
 namespace pinbad::report {
 namespace {
 
-// Enough to pay for bringing each report into the cache, and few enough that the columns stay near it.
-constexpr std::size_t kRequestsWanted = 16384;
-constexpr std::size_t kTimersWanted = 32768;
 constexpr std::size_t kColumnsMax = 48;
+// A few events can bring many long texts, so this many bytes of them weigh as much as an event.
+constexpr std::size_t kHeapBytesPerEvent = 128;
 
 using pool::Heap;
 using pool::RequestRecord;
 using pool::TimerRecord;
-
-pool::Ref RequestRecord::* name_member(Attribute attribute) {
-  switch (attribute) {
-    case Attribute::hostname:
-      return &RequestRecord::hostname;
-    case Attribute::server_name:
-      return &RequestRecord::server_name;
-    case Attribute::script_name:
-      return &RequestRecord::script_name;
-    default:
-      return &RequestRecord::schema;
-  }
-}
+using Type = pool::Field::Type;
 
 }  // namespace
 
 template <typename Key, typename T>
 template <typename Fill>
-auto Batch::Columns<Key, T>::get(Source source, const Key& key, std::size_t count, Fill fill) -> const Column& {
-  const auto is_wanted = [&](const Column& column) { return column.source == source && column.key == key; };
+auto Batch::Columns<Key, T>::get(Level level, const Key& key, std::size_t count, Fill fill) -> const Column& {
+  const auto is_wanted = [&](const Column& column) { return column.level == level && column.key == key; };
   if (const auto found = std::ranges::find_if(filled_, is_wanted); found != filled_.end()) return *found;
 
   if (spare_.empty()) spare_.emplace_back();
   filled_.splice(filled_.end(), spare_, spare_.begin());
   Column& column = filled_.back();
-  column.source = source;
+  column.level = level;
   column.key = key;
   column.longest = 0;
   column.values.resize(count);
@@ -53,41 +39,59 @@ auto Batch::Columns<Key, T>::get(Source source, const Key& key, std::size_t coun
   return column;
 }
 
-void Batch::load(ArrivalOrder& order) {
-  while (!order.empty() && request_count() < kRequestsWanted && timer_requests_.size() < kTimersWanted) {
-    const pool::Span span = order.take();
-    runs_.push_back({span, span.block->arrival(span.begin), request_count()});
-    for (std::uint32_t row = span.begin; row < span.end; ++row) {
-      timer_requests_.insert(timer_requests_.end(), span.block->request(row).timer_count, request_count());
-      first_timers_.push_back(static_cast<std::uint32_t>(timer_requests_.size()));
-    }
+bool Batch::add(ArrivalOrder& order, std::size_t events_max) {
+  // A request is about twice the work of a timer.
+  const std::size_t events = std::max(2 * std::size_t{request_count()}, timer_requests_.size());
+  if (std::max(events, heap_bytes_ / kHeapBytesPerEvent) >= events_max) return false;
+  const pool::Span span = order.take(events_max - events);
+  heap_bytes_ += span.block->heap_bytes(span.end) - span.block->heap_bytes(span.begin);
+  bursts_.push_back({span, span.block->arrival(span.begin), request_count()});
+  for (std::uint32_t row = span.begin; row < span.end; ++row) {
+    timer_requests_.insert(timer_requests_.end(), span.block->request(row).timer_count, request_count());
+    first_timers_.push_back(static_cast<std::uint32_t>(timer_requests_.size()));
   }
-  for (const Run& run : runs_) runs_by_block_.push_back(&run);
-  std::ranges::sort(runs_by_block_, {}, [](const Run* run) { return std::pair(run->span.serial, run->span.begin); });
+  return true;
+}
+
+std::span<const Batch::Burst* const> Batch::bursts_by_block() {
+  if (!bursts_by_block_.empty()) return bursts_by_block_;
+  for (const Burst& burst : bursts_) bursts_by_block_.push_back(&burst);
+  std::ranges::stable_sort(bursts_by_block_, {}, [](const Burst* burst) { return burst->span.serial; });
+  return bursts_by_block_;
+}
+
+std::vector<pool::Span> Batch::spans() {
+  std::vector<pool::Span> spans;
+  for (const Burst* burst : bursts_by_block()) {
+    if (spans.empty() || spans.back().serial != burst->span.serial) spans.push_back(burst->span);
+    spans.back().end = burst->span.end;
+  }
+  return spans;
 }
 
 void Batch::clear() {
-  runs_.clear();
-  runs_by_block_.clear();
+  bursts_.clear();
+  bursts_by_block_.clear();
+  heap_bytes_ = 0;
   first_timers_.resize(1);
   timer_requests_.clear();
   drop_columns();
 }
 
 void Batch::shed_columns() {
-  if (words_.size() + numbers_.size() + buckets_.size() > kColumnsMax) drop_columns();
+  if (text_columns_.size() + number_columns_.size() + bucket_columns_.size() > kColumnsMax) drop_columns();
 }
 
 void Batch::drop_columns() {
-  words_.clear();
-  numbers_.clear();
-  buckets_.clear();
-  for (const WordId word : held_words_) dictionary_.release(word);
-  held_words_.clear();
+  text_columns_.clear();
+  number_columns_.clear();
+  bucket_columns_.clear();
+  for (const TextId id : held_texts_) texts_.release(id);
+  held_texts_.clear();
 }
 
-std::size_t Batch::event_count(Source source) const {
-  return source == Source::requests ? request_count() : timer_requests_.size();
+std::size_t Batch::event_count(Level level) const {
+  return level == Level::request ? request_count() : timer_requests_.size();
 }
 
 template <typename T>
@@ -96,103 +100,106 @@ void Batch::spread_over_timers(std::span<const T> of_requests, std::span<T> of_t
                          [&](std::uint32_t request) { return of_requests[request]; });
 }
 
-std::span<const WordId> Batch::words(Source source, const Field& field) { return word_column(source, field).values; }
+std::span<const TextId> Batch::texts(Level level, const Attribute& attribute) {
+  return text_column(level, attribute).values;
+}
 
-const Batch::WordColumn& Batch::word_column(Source source, const Field& field) {
+const Batch::TextColumn& Batch::text_column(Level level, const Attribute& attribute) {
   // Usually nothing is long enough to be cut, and then one column serves every width.
   constexpr std::size_t kCharacterBytesMax = 4;
-  if (field.width < pool::kTextBytesMax && field.tag.size() + kCharacterBytesMax <= field.width) {
-    const WordColumn& whole = word_column(source, {field.attribute, field.tag});
-    if (whole.longest <= field.width) return whole;
+  if (attribute.width < pool::kTextBytesMax && attribute.tag.size() + kCharacterBytesMax <= attribute.width) {
+    const TextColumn& whole = text_column(level, {attribute.field, attribute.tag});
+    if (whole.longest <= attribute.width) return whole;
   }
-  return words_.get(source, field, event_count(source), [this](WordColumn& column) { fill_words(column); });
+  return text_columns_.get(level, attribute, event_count(level), [this](TextColumn& column) { fill_texts(column); });
 }
 
-WordId Batch::intern(std::string_view text, WordColumn& column) {
+TextId Batch::intern(std::string_view text, TextColumn& column) {
   text = cut_utf8(text, column.key.width);
   column.longest = std::max(column.longest, text.size());
-  return held_words_.emplace_back(dictionary_.intern(text));
+  return held_texts_.emplace_back(texts_.intern(text));
 }
 
-void Batch::fill_words(WordColumn& column) {
-  const Field& field = column.key;
-  if (column.source == Source::timers && !is_of_timer(field.attribute)) {
-    const WordColumn& of_requests = word_column(Source::requests, field);
-    spread_over_timers<WordId>(of_requests.values, column.values);
+void Batch::fill_texts(TextColumn& column) {
+  const auto& [field, tag, width] = column.key;
+  if (column.level != field->level) {
+    const TextColumn& of_requests = text_column(Level::request, column.key);
     column.longest = of_requests.longest;
-  } else if (field.attribute == Attribute::any_tag) {
-    const WordColumn& own = word_column(Source::timers, {Attribute::timer_tag, field.tag, field.width});
-    const WordColumn& inherited = word_column(Source::timers, {Attribute::request_tag, field.tag, field.width});
-    std::ranges::transform(own.values, inherited.values, column.values.begin(),
-                           [](WordId first, WordId second) { return first != kMissingWord ? first : second; });
-    column.longest = std::max(own.longest, inherited.longest);
-  } else if (field.attribute == Attribute::timer_tag_set) {
-    fill_tag_sets(column);
-  } else if (is_tag(field.attribute)) {
-    fill_tags(column);
-  } else if (is_text(field.attribute)) {
-    fill_names(column);
-  } else {
-    fill_number_words(column);
+    return spread_over_timers<TextId>(of_requests.values, column.values);
+  }
+  switch (field->type) {
+    case Type::number:
+      return fill_number_texts(column);
+    case Type::name:
+      return fill_names(column);
+    case Type::tag:
+      return fill_tags(column);
+    case Type::tag_set:
+      return fill_tag_sets(column);
+    case Type::inherited_tag:
+      const TextColumn& own = text_column(Level::timer, {pool::field("timer_tag"), tag, width});
+      const TextColumn& inherited = text_column(Level::timer, {pool::field("request_tag"), tag, width});
+      std::ranges::transform(own.values, inherited.values, column.values.begin(),
+                             [](TextId first, TextId second) { return first != kMissingText ? first : second; });
+      column.longest = std::max(own.longest, inherited.longest);
   }
 }
 
-void Batch::fill_number_words(WordColumn& column) {
-  absl::flat_hash_map<std::uint64_t, WordId> words;
-  std::ranges::transform(numbers(column.source, column.key.attribute), column.values.begin(),
-                         [&](std::uint64_t number) {
-                           const auto [entry, is_new] = words.try_emplace(number);
-                           if (is_new) entry->second = intern(std::to_string(number), column);
-                           return entry->second;
-                         });
+void Batch::fill_number_texts(TextColumn& column) {
+  absl::flat_hash_map<std::uint64_t, TextId> ids;
+  std::ranges::transform(numbers(column.level, column.key.field), column.values.begin(), [&](std::uint64_t number) {
+    const auto [entry, is_new] = ids.try_emplace(number);
+    if (is_new) entry->second = intern(std::to_string(number), column);
+    return entry->second;
+  });
 }
 
-void Batch::fill_names(WordColumn& column) {
-  const auto member = name_member(column.key.attribute);
-  for_each_request([this](Heap) { word_of_text_.clear(); },
+void Batch::fill_names(TextColumn& column) {
+  const auto member = column.key.field->text;
+  for_each_request([this](Heap) { id_of_text_.clear(); },
                    [&](Heap heap, const RequestRecord& record, std::uint32_t request) {
                      const pool::Ref ref = record.*member;
-                     column.values[request] = word_of_text_.get(ref, [&] { return intern(heap.text(ref), column); });
+                     column.values[request] = id_of_text_.get(ref, [&] { return intern(heap.text(ref), column); });
                    });
 }
 
-void Batch::fill_tags(WordColumn& column) {
+void Batch::fill_tags(TextColumn& column) {
   const std::string_view name = cut_utf8(column.key.tag, column.key.width);
   const auto find = [&](Heap heap, std::span<const pool::Tag> tags) {
     for (const pool::Tag tag : tags) {
       const auto is_wanted = [&] { return cut_utf8(heap.text(tag.name), column.key.width) == name; };
       if (is_wanted_name_.get(tag.name, is_wanted) != 0) {
-        return word_of_text_.get(tag.value, [&] { return intern(heap.text(tag.value), column); });
+        return id_of_text_.get(tag.value, [&] { return intern(heap.text(tag.value), column); });
       }
     }
-    return kMissingWord;
+    return kMissingText;
   };
   for_each_request(
       [this](Heap) {
-        word_of_text_.clear();
+        id_of_text_.clear();
         is_wanted_name_.clear();
       },
       [&](Heap heap, const RequestRecord& record, std::uint32_t request) {
-        if (column.source == Source::requests) {
+        if (column.level == Level::request) {
           column.values[request] = find(heap, heap.tags(record));
           return;
         }
-        WordId* out = column.values.data() + first_timer(request);
+        TextId* out = column.values.data() + first_timer(request);
         for (const TimerRecord& timer : heap.timers(record)) *out++ = find(heap, heap.tags(timer));
       });
 }
 
-void Batch::fill_tag_sets(WordColumn& column) {
-  absl::flat_hash_map<std::string_view, WordId, TextHash>
-      words;  // By the bytes of a timer's tags, which name texts of one block.
+void Batch::fill_tag_sets(TextColumn& column) {
+  // By the bytes of a timer's tags, which name texts of one block.
+  absl::flat_hash_map<std::string_view, TextId, TextHash> ids;
   std::string text;
-  for_each_request([&](Heap) { words.erase(words.begin(), words.end()); },
+  for_each_request([&](Heap) { ids.erase(ids.begin(), ids.end()); },
                    [&](Heap heap, const RequestRecord& record, std::uint32_t request) {
-                     WordId* out = column.values.data() + first_timer(request);
+                     TextId* out = column.values.data() + first_timer(request);
                      for (const TimerRecord& timer : heap.timers(record)) {
                        const std::span<const pool::Tag> tags = heap.tags(timer);
                        const auto [entry, is_new] =
-                           words.try_emplace({reinterpret_cast<const char*>(tags.data()), tags.size_bytes()});
+                           ids.try_emplace({reinterpret_cast<const char*>(tags.data()), tags.size_bytes()});
                        if (is_new) {
                          pool::format_tag_set(heap, tags, text);
                          entry->second = intern(text, column);
@@ -202,61 +209,42 @@ void Batch::fill_tag_sets(WordColumn& column) {
                    });
 }
 
-std::span<const std::uint64_t> Batch::numbers(Source source, Attribute attribute) {
+std::span<const std::uint64_t> Batch::numbers(Level level, const pool::Field* field) {
   const auto fill = [&](auto& column) {
-    if (attribute == Attribute::one || attribute == Attribute::distinct_request) {
+    if (field == nullptr) {
       std::ranges::fill(column.values, 1);
-    } else if (source == Source::timers && !is_of_timer(attribute)) {
-      spread_over_timers<std::uint64_t>(numbers(Source::requests, attribute), column.values);
+    } else if (level != field->level) {
+      spread_over_timers<std::uint64_t>(numbers(Level::request, field), column.values);
     } else {
-      fill_numbers(attribute, column.values);
+      fill_numbers(*field, column.values);
     }
   };
-  return numbers_.get(source, attribute, event_count(source), fill).values;
+  return number_columns_.get(level, field, event_count(level), fill).values;
 }
 
-void Batch::fill_numbers(Attribute attribute, std::span<std::uint64_t> values) const {
-  const auto of_requests = [&](auto read) {
-    for_each_request([](Heap) {},
-                     [&](Heap, const RequestRecord& record, std::uint32_t request) { values[request] = read(record); });
-  };
-  const auto of_timers = [&](auto read) {
+void Batch::fill_numbers(const pool::Field& field, std::span<std::uint64_t> values) {
+  pool::with_inline_number<Level::request>(field, [&](auto number) {
+    for_each_request([](Heap) {}, [&](Heap, const RequestRecord& record,
+                                      std::uint32_t request) { values[request] = number(record, nullptr); });
+  });
+  pool::with_inline_number<Level::timer>(field, [&](auto number) {
     for_each_request([](Heap) {},
                      [&](Heap heap, const RequestRecord& record, std::uint32_t request) {
                        std::uint64_t* out = values.data() + first_timer(request);
-                       for (const TimerRecord& timer : heap.timers(record)) *out++ = read(timer);
+                       for (const TimerRecord& timer : heap.timers(record)) *out++ = number(record, &timer);
                      });
-  };
-  using pool::to_micros;
-  // clang-format off
-  switch (attribute) {
-    case Attribute::status:           return of_requests([](auto& r) { return r.numbers.status; });
-    case Attribute::is_error:         return of_requests([](auto& r) { return r.numbers.status >= 500; });
-    case Attribute::request_time:     return of_requests([](auto& r) { return to_micros(r.numbers.time); });
-    case Attribute::ru_utime:         return of_requests([](auto& r) { return to_micros(r.numbers.ru_utime); });
-    case Attribute::ru_stime:         return of_requests([](auto& r) { return to_micros(r.numbers.ru_stime); });
-    case Attribute::document_size:    return of_requests([](auto& r) { return r.numbers.document_size; });
-    case Attribute::memory_peak:      return of_requests([](auto& r) { return r.numbers.memory_peak; });
-    case Attribute::memory_footprint: return of_requests([](auto& r) { return r.numbers.memory_footprint; });
-    case Attribute::timer_count:      return of_requests([](auto& r) { return r.timer_count; });
-    case Attribute::timer_value:      return of_timers([](auto& t) { return to_micros(t.numbers.value); });
-    case Attribute::timer_hits:       return of_timers([](auto& t) { return t.numbers.hits; });
-    case Attribute::timer_ru_utime:   return of_timers([](auto& t) { return to_micros(t.numbers.ru_utime); });
-    case Attribute::timer_ru_stime:   return of_timers([](auto& t) { return to_micros(t.numbers.ru_stime); });
-    default:                          throw std::logic_error("the attribute is not a stored number");
-  }
-  // clang-format on
+  });
 }
 
-std::span<const std::uint32_t> Batch::buckets(Source source, const HistogramSpec& histogram) {
+std::span<const std::uint32_t> Batch::buckets(Level level, const HistogramSpec& histogram) {
   const auto fill = [&](auto& column) {
     std::ranges::transform(
-        numbers(source, histogram.sample), numbers(source, histogram.weight), column.values.begin(),
+        numbers(level, histogram.sample), numbers(level, histogram.weight), column.values.begin(),
         [&](std::uint64_t sample, std::uint64_t weight) {
           return histogram.scale.bucket_of(static_cast<double>(sample) / static_cast<double>(weight));
         });
   };
-  return buckets_.get(source, histogram, event_count(source), fill).values;
+  return bucket_columns_.get(level, histogram, event_count(level), fill).values;
 }
 
 }  // namespace pinbad::report

@@ -10,8 +10,8 @@
 #include "pinbad/pool/block.h"
 #include "pinbad/report/spec.h"
 #include "report/input/arrival_order.h"
-#include "report/input/dictionary.h"
 #include "report/input/ref_memo.h"
+#include "report/store/intern_table.h"
 
 namespace pinbad::report {
 
@@ -21,47 +21,51 @@ namespace pinbad::report {
 class Batch {
  public:
   // Requests that arrived together.
-  struct Run {
+  struct Burst {
     pool::Span span;
     Moment arrival;
     std::uint32_t first_request;
   };
 
-  explicit Batch(Dictionary& dictionary) : dictionary_(dictionary) {}
+  explicit Batch(InternTable& texts) : texts_(texts) {}
 
-  // Takes the next requests from `order`. Their blocks must stay readable until clear().
-  void load(ArrivalOrder& order);
+  // Adds the next requests of `order`, unless it has `events_max` requests and timers already; then it returns false.
+  // Their block must stay readable until clear(). Requires !order.empty().
+  bool add(ArrivalOrder& order, std::size_t events_max);
   void clear();
 
-  [[nodiscard]] std::span<const Run> runs() const { return runs_; }
+  [[nodiscard]] std::span<const Burst> bursts() const { return bursts_; }
+  [[nodiscard]] std::vector<pool::Span> spans();  // The same rows, with one span for each block.
+  [[nodiscard]] std::size_t event_count(Level level) const;
   [[nodiscard]] std::uint32_t request_count() const { return static_cast<std::uint32_t>(first_timers_.size() - 1); }
-  [[nodiscard]] std::uint32_t first_timer(std::uint32_t request) const {
-    return first_timers_[request];
-  }  // Or the end.
   [[nodiscard]] std::span<const std::uint32_t> timer_requests() const { return timer_requests_; }
 
-  // One entry for each event of `source`. Valid until clear() or shed_columns().
-  [[nodiscard]] std::span<const WordId> words(Source source, const Field& field);
-  [[nodiscard]] std::span<const std::uint64_t> numbers(Source source, Attribute attribute);
-  [[nodiscard]] std::span<const std::uint32_t> buckets(Source source, const HistogramSpec& histogram);
+  // How many timers the requests before this one have. `request` may be request_count().
+  [[nodiscard]] std::uint32_t first_timer(std::uint32_t request) const { return first_timers_[request]; }
 
-  // Nothing for kMissingWord.
-  [[nodiscard]] std::optional<std::string_view> text(WordId word) const {
-    return word == kMissingWord ? std::nullopt : std::optional(dictionary_.text(word));
+  // One entry for each event of `level`. Valid until clear() or shed_columns().
+  [[nodiscard]] std::span<const TextId> texts(Level level, const Attribute& attribute);
+  [[nodiscard]] std::span<const std::uint64_t> numbers(Level level, const pool::Field* field);  // All 1 for no field.
+  [[nodiscard]] std::span<const std::uint32_t> buckets(Level level, const HistogramSpec& histogram);
+
+  // Nothing for kMissingText. Valid until a column is made or dropped.
+  [[nodiscard]] std::optional<std::string_view> text(TextId id) const {
+    return id == kMissingText ? std::nullopt : std::optional(texts_.text(id));
   }
+  [[nodiscard]] TextId find_text(std::string_view text) const { return texts_.find(text); }
 
   // Call between reports: it bounds the memory of columns, however many different ones the reports want.
   void shed_columns();
 
   // Calls enter(heap) for each block, and then visit(heap, record, request) for its requests.
   template <typename Enter, typename Visit>
-  void for_each_request(Enter enter, Visit visit) const {
+  void for_each_request(Enter enter, Visit visit) {
     const pool::Block* current = nullptr;
-    for (const Run* run : runs_by_block_) {
-      const pool::Heap heap = run->span.block->heap();
-      if (std::exchange(current, run->span.block) != run->span.block) enter(heap);
-      std::uint32_t request = run->first_request;
-      for (std::uint32_t row = run->span.begin; row < run->span.end; ++row)
+    for (const Burst* burst : bursts_by_block()) {
+      const pool::Heap heap = burst->span.block->heap();
+      if (std::exchange(current, burst->span.block) != burst->span.block) enter(heap);
+      std::uint32_t request = burst->first_request;
+      for (std::uint32_t row = burst->span.begin; row < burst->span.end; ++row)
         visit(heap, current->request(row), request++);
     }
   }
@@ -71,15 +75,15 @@ class Batch {
   class Columns {
    public:
     struct Column {
-      Source source;
+      Level level;
       Key key;
       std::vector<T> values;
-      std::size_t longest = 0;  // Of words, in bytes.
+      std::size_t longest = 0;  // Of texts, in bytes.
     };
 
     // Calls fill(column), with `count` values to write, unless it was filled since clear().
     template <typename Fill>
-    const Column& get(Source source, const Key& key, std::size_t count, Fill fill);
+    const Column& get(Level level, const Key& key, std::size_t count, Fill fill);
     void clear() { spare_.splice(spare_.begin(), filled_); }
     [[nodiscard]] std::size_t size() const { return filled_.size(); }
 
@@ -87,32 +91,33 @@ class Batch {
     std::list<Column> filled_;
     std::list<Column> spare_;  // Kept for their memory.
   };
-  using WordColumn = Columns<Field, WordId>::Column;
+  using TextColumn = Columns<Attribute, TextId>::Column;
 
+  [[nodiscard]] std::span<const Burst* const> bursts_by_block();
   void drop_columns();
-  [[nodiscard]] std::size_t event_count(Source source) const;
-  [[nodiscard]] const WordColumn& word_column(Source source, const Field& field);
-  [[nodiscard]] WordId intern(std::string_view text, WordColumn& column);
-  void fill_words(WordColumn& column);
-  void fill_number_words(WordColumn& column);
-  void fill_names(WordColumn& column);
-  void fill_tags(WordColumn& column);
-  void fill_tag_sets(WordColumn& column);
-  void fill_numbers(Attribute attribute, std::span<std::uint64_t> values) const;
+  [[nodiscard]] const TextColumn& text_column(Level level, const Attribute& attribute);
+  [[nodiscard]] TextId intern(std::string_view text, TextColumn& column);
+  void fill_texts(TextColumn& column);
+  void fill_number_texts(TextColumn& column);
+  void fill_names(TextColumn& column);
+  void fill_tags(TextColumn& column);
+  void fill_tag_sets(TextColumn& column);
+  void fill_numbers(const pool::Field& field, std::span<std::uint64_t> values);
 
   template <typename T>
   void spread_over_timers(std::span<const T> of_requests, std::span<T> of_timers) const;
 
-  Dictionary& dictionary_;
-  std::vector<Run> runs_;
-  std::vector<const Run*> runs_by_block_;
+  InternTable& texts_;
+  std::vector<Burst> bursts_;
+  std::vector<const Burst*> bursts_by_block_;
+  std::size_t heap_bytes_ = 0;
   std::vector<std::uint32_t> first_timers_{0};
   std::vector<std::uint32_t> timer_requests_;
-  std::vector<WordId> held_words_;  // One reference each.
-  Columns<Field, WordId> words_;
-  Columns<Attribute, std::uint64_t> numbers_;
-  Columns<HistogramSpec, std::uint32_t> buckets_;
-  RefMemo word_of_text_;
+  std::vector<TextId> held_texts_;  // One reference each.
+  Columns<Attribute, TextId> text_columns_;
+  Columns<const pool::Field*, std::uint64_t> number_columns_;
+  Columns<HistogramSpec, std::uint32_t> bucket_columns_;
+  RefMemo id_of_text_;
   RefMemo is_wanted_name_;
 };
 

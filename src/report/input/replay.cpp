@@ -4,38 +4,29 @@
 
 namespace pinbad::report {
 
-Replay::Replay(pool::Pool& pool, Instant wanted_since) {
-  const std::shared_ptr<const pool::Snapshot> raw = pool.snapshot();
-  since_ = std::max(wanted_since, raw->complete_since());
-  for (const pool::Span& span : raw->spans()) {
-    if (hold(span)) {
-      order_.append(span);
-    } else {
-      since_ = std::max(since_, pool.snapshot()->complete_since());
+using pool::Pin;
+
+Replay::Replay(pool::Pool& pool, MemoryBudget& pin_memory, Instant wanted_since)
+    : pin_memory_(pin_memory), extent_(pool.extent()), since_(std::max(wanted_since, extent_->complete_since)) {
+  for (pool::Span span : extent_->spans) {
+    // A block that is gone already stays in the order, and load() finds it so.
+    if (const auto pin = Pin::of(span, pin_memory_, Pin::Overdraft::allow)) {
+      span.begin = span.block->first_row_since(span.begin, span.end, since_);
+      if (span.begin == span.end) continue;
+      span.arrival = span.block->arrival(span.begin).instant;
     }
-  }
-  order_.skip_before(since_);
-  for (const pool::Span& span : raw->spans()) {
-    if (held_.contains(span.serial) && span.block->arrival(span.end - 1).instant < since_) held_.erase(span.serial);
+    order_.add({&span, 1});
   }
 }
 
-void Replay::append(std::span<const pool::Span> spans) {
-  for (const pool::Span& span : spans) {
-    if (hold(span)) order_.append(span);
-  }
-}
-
-void Replay::release(const Batch& batch) {
-  for (const Batch::Run& run : batch.runs()) {
-    if (held_.at(run.span.serial).end == run.span.end) held_.erase(run.span.serial);
-  }
-}
-
-bool Replay::hold(const pool::Span& span) {
-  pool::Pin pin(span);
-  if (!pin) return false;
-  held_.insert_or_assign(span.serial, Held{std::move(pin), span.end});
+bool Replay::load(Batch& batch, std::size_t events_max) {
+  pins_.clear();
+  do {
+    if (pins_.contains(order_.front().serial)) continue;
+    auto pin = Pin::of(order_.front(), pin_memory_, Pin::Overdraft::allow);
+    if (!pin) return false;
+    pins_.emplace(order_.front().serial, std::move(*pin));
+  } while (batch.add(order_, events_max) && !order_.empty());
   return true;
 }
 

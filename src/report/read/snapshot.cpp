@@ -1,36 +1,60 @@
 #include "pinbad/report/snapshot.h"
 
 #include <algorithm>
+#include <utility>
+
+#include <absl/container/inlined_vector.h>
 
 namespace pinbad::report {
 
-std::size_t Snapshot::bytes() const {
-  std::size_t bytes = (ids_.size() + rows_by_id_.size()) * sizeof(RowId) + keys_.size() * sizeof(KeyText) +
-                      key_bytes_.size() + steps_.size() * sizeof(Step);
-  for (const auto& sums : sums_) bytes += sums.size() * sizeof(double);
-  return bytes;
+std::vector<RowId> Snapshot::rows() const {
+  std::vector<RowId> ids(stats.rows);
+  for_each_bit(row_bits, [next = ids.data()](RowId row) mutable { *next++ = row; });
+  return ids;
 }
 
-HistogramReader::HistogramReader(const Snapshot& snapshot) : snapshot_(snapshot), cells_(snapshot.chunks_.size()) {}
+std::size_t Snapshot::list_bytes() const {
+  const std::size_t pointers = chunks.size() + key_pages.size() + total_pages.size();
+  return sizeof *this + pointers * sizeof(ChunkRef) + steps.size() * sizeof(Step) + std::span(row_bits).size_bytes();
+}
 
-std::span<const Bin> HistogramReader::bins(std::size_t row, std::size_t index) {
-  if (last_ == std::pair(row, index)) return bins_;
-  if (last_ && row < last_->first) std::ranges::fill(cells_, 0);
-  last_ = {row, index};
+double Snapshot::carried(RowId row, std::size_t measure) const {
+  const auto found = carries.find({row, measure});
+  return found == carries.end() ? 0 : static_cast<double>(found->second) * 0x1p64;
+}
 
-  const RowId id = snapshot_.ids_[row];
+template <typename Visit>
+void RowMerger::for_each_cell(RowId row, Visit visit) {
+  if (row < std::exchange(row_, row)) std::ranges::fill(cells_, 0);
   for (std::size_t i = 0; i < cells_.size(); ++i) {
-    const Chunk& chunk = *snapshot_.chunks_[i];
+    const Chunk& chunk = *snapshot_.chunks[i];
     const std::span<const RowId> rows = chunk.rows();
     std::size_t& cell = cells_[i];
-    if (cell < rows.size() && rows[cell] < id) ++cell;
-    if (cell < rows.size() && rows[cell] < id) {
-      cell = static_cast<std::size_t>(std::lower_bound(&rows[cell], rows.data() + rows.size(), id) - rows.data());
+    if (cell < rows.size() && rows[cell] < row) ++cell;  // In a scan, that is usually all the search it takes.
+    if (cell < rows.size() && rows[cell] < row) {
+      cell = static_cast<std::size_t>(std::ranges::lower_bound(rows.subspan(cell), row) - rows.begin());
     }
-    if (cell < rows.size() && rows[cell] == id) sum_.add(chunk.histogram(cell, index));
+    if (cell < rows.size() && rows[cell] == row) visit(chunk, cell);
   }
+}
+
+std::span<const Bin> RowMerger::bins(RowId row, std::size_t histogram) {
+  if (binned_ == std::pair(row, histogram)) return bins_;
+  binned_ = {row, histogram};
+  for_each_cell(row, [&](const Chunk& chunk, std::size_t cell) { sum_.add(chunk.histogram(cell, histogram)); });
   sum_.take(bins_);
   return bins_;
+}
+
+Amount RowMerger::amount(RowId row, std::size_t measure) {
+  const Measure& how = snapshot_.spec().measures[measure];
+  absl::InlinedVector<Amount, 8> amounts(measure + 1);
+  Amount result = how.identity();
+  for_each_cell(row, [&](const Chunk& chunk, std::size_t cell) {
+    chunk.read_amounts(cell, amounts);
+    result = how.combine(result, amounts[measure]);
+  });
+  return result;
 }
 
 }  // namespace pinbad::report

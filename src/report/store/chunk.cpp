@@ -1,6 +1,6 @@
 #include "pinbad/report/chunk.h"
 
-#include "report/store/packed_sum.h"
+#include "report/store/packed_amount.h"
 
 namespace pinbad::report {
 
@@ -19,14 +19,9 @@ HistogramView Chunk::histogram(std::size_t cell, std::size_t index) const {
   return HistogramView({at, length});
 }
 
-void Chunk::read_sums(std::size_t cell, std::span<Sum> sums) const {
+void Chunk::read_amounts(std::size_t cell, std::span<Amount> amounts) const {
   const char* at = skip_histograms(cell, histogram_count_);
-  for (Sum& sum : sums) sum = packed_sum::take(at);
-}
-
-std::size_t Chunk::bytes() const {
-  constexpr std::size_t kAllocationOverhead = 4 * 16;
-  return sizeof *this + kAllocationOverhead + (rows_.size() + offsets_.size()) * sizeof(RowId) + cells_.size();
+  for (Amount& amount : amounts) amount = packed_amount::take(at);
 }
 
 }  // namespace pinbad::report

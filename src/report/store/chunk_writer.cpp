@@ -23,7 +23,7 @@ void ChunkWriter::add_histogram(std::span<const Bin> bins) {
   used_ += prefix_bytes + length;
 }
 
-void ChunkWriter::add_cell(RowId row, std::span<const CellRef> cells, Shape shape) {
+void ChunkWriter::add_cell(RowId row, std::span<const CellRef> cells, const ReportSpec& spec) {
   if (cells.size() == 1) {
     const auto [chunk, cell] = cells.front();
     const std::size_t length = chunk->offsets_[cell + 1] - chunk->offsets_[cell];
@@ -31,28 +31,31 @@ void ChunkWriter::add_cell(RowId row, std::span<const CellRef> cells, Shape shap
     used_ += length;
     return end_cell(row);
   }
-  for (std::size_t index = 0; index < shape.histograms; ++index) {
+  for (std::size_t index = 0; index < spec.histograms.size(); ++index) {
     for (const auto [chunk, cell] : cells) samples.add(chunk->histogram(cell, index));
     samples.take(bins);
     add_histogram(bins);
   }
-  sums_.assign(shape.sums, 0);
-  addends_.resize(shape.sums);
-  for (const auto [chunk, cell] : cells) {
-    chunk->read_sums(cell, addends_);
-    std::ranges::transform(sums_, addends_, sums_.begin(), std::plus());
+  combined_.resize(spec.measures.size());
+  amounts_.resize(spec.measures.size());
+  cells.front().chunk->read_amounts(cells.front().cell, combined_);
+  for (const auto [chunk, cell] : cells.subspan(1)) {
+    chunk->read_amounts(cell, amounts_);
+    for (std::size_t i = 0; i < amounts_.size(); ++i)
+      combined_[i] = spec.measures[i].combine(combined_[i], amounts_[i]);
   }
-  end_cell<Sum>(row, sums_);
+  end_cell<Amount>(row, combined_);
 }
 
-ChunkRef ChunkWriter::finish(Shape shape) {
-  auto chunk = std::make_shared<Chunk>();
-  chunk->histogram_count_ = shape.histograms;
+Owned<Chunk> ChunkWriter::finish(const ReportSpec& spec, Accounts accounts) {
+  const std::size_t cell_bytes = used_ + packed_amount::kPadding;
+  Owned<Chunk> chunk(accounts, 2 * allocated_bytes(std::span(offsets_).size_bytes()) + allocated_bytes(cell_bytes));
+  chunk->histogram_count_ = spec.histograms.size();
   chunk->rows_ = rows_;
   chunk->offsets_ = offsets_;
-  chunk->cells_ = std::string(reserve(packed_sum::kPadding) - used_, used_ + packed_sum::kPadding);
+  chunk->cells_ = std::string(reserve(packed_amount::kPadding) - used_, cell_bytes);
 
-  constexpr std::size_t kKeptBytesMax = std::size_t{4} << 20U;
+  constexpr std::size_t kKeptBytesMax = 4 * kMiB;
   if (cells_.size() > kKeptBytesMax) *this = {};
   rows_.clear();
   offsets_.resize(1);
@@ -60,8 +63,7 @@ ChunkRef ChunkWriter::finish(Shape shape) {
   return chunk;
 }
 
-ChunkRef ChunkWriter::merge(std::span<const ChunkRef> chunks, Shape shape) {
-  if (chunks.size() == 1) return chunks.front();
+void ChunkWriter::add_merged(std::span<const Owned<Chunk>> chunks, const ReportSpec& spec) {
   std::vector<std::size_t> next_cells(chunks.size());
   const auto next_row = [&](std::size_t i) {
     return next_cells[i] < chunks[i]->size() ? chunks[i]->rows()[next_cells[i]] : kNoId;
@@ -73,12 +75,11 @@ ChunkRef ChunkWriter::merge(std::span<const ChunkRef> chunks, Shape shape) {
   for (RowId row = 0; (row = std::ranges::min(next_rows)) != kNoId; cells.clear()) {
     for (std::size_t i = 0; i < chunks.size(); ++i) {
       if (next_rows[i] != row) continue;
-      cells.push_back({chunks[i].get(), next_cells[i]++});
+      cells.push_back({&*chunks[i], next_cells[i]++});
       next_rows[i] = next_row(i);
     }
-    add_cell(row, cells, shape);
+    add_cell(row, cells, spec);
   }
-  return finish(shape);
 }
 
 }  // namespace pinbad::report

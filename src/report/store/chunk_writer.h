@@ -5,7 +5,9 @@
 
 #include "pinbad/base/histogram.h"
 #include "pinbad/report/chunk.h"
-#include "report/store/packed_sum.h"
+#include "pinbad/report/spec.h"
+#include "report/store/owned.h"
+#include "report/store/packed_amount.h"
 
 namespace pinbad::report {
 
@@ -20,20 +22,20 @@ class ChunkWriter {
   // A cell is its histograms and then end_cell(). Cells must come in ascending order of rows.
   void add_histogram(std::span<const Bin> bins);
   template <typename Unsigned>
-  void end_cell(RowId row, std::span<const Unsigned> sums) {
-    char* out = reserve(sums.size() * packed_sum::kBytesMax);
-    for (const Unsigned sum : sums) out = packed_sum::put(out, sum);
+  void end_cell(RowId row, std::span<const Unsigned> amounts) {
+    char* out = reserve(amounts.size() * packed_amount::kBytesMax);
+    for (const Unsigned amount : amounts) out = packed_amount::put(out, amount);
     used_ = static_cast<std::size_t>(out - cells_.data());
     end_cell(row);
   }
 
-  // A whole cell: the sum of `cells`.
-  void add_cell(RowId row, std::span<const CellRef> cells, Shape shape);
+  // A whole cell, which combines `cells`.
+  void add_cell(RowId row, std::span<const CellRef> cells, const ReportSpec& spec);
 
-  [[nodiscard]] ChunkRef finish(Shape shape);
+  [[nodiscard]] Owned<Chunk> finish(const ReportSpec& spec, Accounts accounts);
 
-  // One chunk that adds up `chunks`.
-  [[nodiscard]] ChunkRef merge(std::span<const ChunkRef> chunks, Shape shape);
+  // Adds the cells that combine those of `chunks`, row by row.
+  void add_merged(std::span<const Owned<Chunk>> chunks, const ReportSpec& spec);
 
   // Scratch space for callers that gather a histogram; empty between uses.
   HistogramSum samples;
@@ -53,8 +55,8 @@ class ChunkWriter {
   std::vector<std::uint32_t> offsets_{0};
   std::vector<char> cells_;
   std::size_t used_ = 0;
-  std::vector<Sum> sums_;
-  std::vector<Sum> addends_;
+  std::vector<Amount> combined_;
+  std::vector<Amount> amounts_;
 };
 
 }  // namespace pinbad::report

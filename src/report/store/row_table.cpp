@@ -1,97 +1,115 @@
 #include "report/store/row_table.h"
 
 #include <algorithm>
-#include <new>
 #include <numeric>
 
 namespace pinbad::report {
 
-RowTable::RowTable(Dictionary& dictionary, std::size_t key_count, std::size_t sum_count)
-    : dictionary_(dictionary),
-      key_count_(key_count),
-      sums_offset_(sizeof(Marks) + (key_count + 1) / 2 * sizeof(std::uint64_t)),
-      rows_(sums_offset_ + sum_count * sizeof(std::uint64_t)),
-      totals_(sum_count),
-      other_keys_(key_count, kOtherWord) {}
+RowTable::RowTable(const ReportSpec& spec, InternTable& texts, Accounts accounts)
+    : texts_(texts),
+      stride_(kMarkWords + spec.keys.size()),
+      other_keys_(spec.keys.size(), kOtherText),
+      ids_(accounts.owner),
+      index_(accounts.owner),
+      key_pages_(accounts),
+      key_words_(accounts.owner),
+      total_pages_(accounts),
+      totals_(spec.measures.size()) {
+  for (std::size_t i = 0; i < spec.measures.size(); ++i) {
+    if (spec.measures[i].is_additive()) additive_.push_back(i);
+  }
+}
 
 RowTable::~RowTable() {
-  for_each_row([this](RowId row) {
-    for (const WordId key : keys(row)) dictionary_.release(key);
+  for_each_bit(ids_.bits(), [this](RowId row) {
+    for (const TextId key : keys(row)) texts_.release(key);
   });
 }
 
-std::uint32_t RowTable::hash_of(std::span<const WordId> keys) {
+std::uint32_t RowTable::hash_of(std::span<const TextId> keys) {
   return std::accumulate(keys.begin(), keys.end(), 0U, mix);
 }
 
-RowId RowTable::insert(std::span<const WordId> keys) {
-  const RowId row = rows_.allocate();
-  new (rows_[row]) Marks;
-  std::ranges::copy(keys, reinterpret_cast<WordId*>(rows_[row] + sizeof(Marks)));
-  std::fill_n(low_sums(row), totals_.size(), 0);
-  index_.insert(hash_of(keys), row);
-  for (const WordId key : keys) {
-    dictionary_.retain(key);
-    key_text_bytes_ += dictionary_.text(key).size();
+RowId RowTable::find_or_insert(std::span<const TextId> keys) {
+  const std::uint32_t hash = hash_of(keys);
+  RowId row = find(hash, [&](const TextId* stored) { return std::equal(keys.begin(), keys.end(), stored); });
+  if (row != kNoId) return row;
+
+  row = ids_.allocate();
+  const std::size_t page_words = kPageIds * stride_;
+  key_words_.resize(page_count());
+  key_words_[row / kPageIds] = key_pages_.edit(row / kPageIds, page_words * sizeof(TextId), page_words).data();
+  marks(row) = {};
+  std::ranges::copy(keys, words(row) + kMarkWords);
+  index_.insert(hash, row);
+  for (const TextId key : keys) {
+    texts_.retain(key);
+    key_text_bytes_ += texts_.text(key).size();
   }
   return row;
 }
 
+// All of its totals are 0 by now, which is how the next row with this id finds them.
 void RowTable::erase(RowId row) {
   index_.erase(hash_of(keys(row)), row);
-  for (const WordId key : keys(row)) {
-    key_text_bytes_ -= dictionary_.text(key).size();
-    dictionary_.release(key);
+  for (const TextId key : keys(row)) {
+    key_text_bytes_ -= texts_.text(key).size();
+    texts_.release(key);
   }
-  rows_.release(row);
+  if (!ids_.release(row)) return;
+  key_pages_.drop(row / kPageIds);
+  total_pages_.drop(row / kPageIds);
+  edited_page_ = kNoId;
 }
 
-RowId RowTable::find_other() const {
-  return find(hash_of(other_keys_),
-              [this](const WordId* keys) { return std::equal(other_keys_.begin(), other_keys_.end(), keys); });
+std::uint64_t* RowTable::edit_totals(RowId row) {
+  if (std::exchange(edited_page_, row / kPageIds) != row / kPageIds) {
+    const std::size_t page_totals = kPageIds * totals_.size();
+    edited_totals_ = total_pages_.edit(edited_page_, page_totals * sizeof(std::uint64_t), page_totals).data();
+  }
+  return edited_totals_ + row % kPageIds * totals_.size();
 }
 
-RowId RowTable::other() {
-  const RowId row = find_other();
-  return row != kNoId ? row : insert(other_keys_);
-}
-
-void RowTable::subtract(RowId row, std::span<const Sum> sums) {
-  std::uint64_t* low = low_sums(row);
-  for (std::size_t i = 0; i < sums.size(); ++i) {
-    const Sum rest = low[i] - sums[i];
+void RowTable::subtract(RowId row, std::span<const Amount> amounts) {
+  std::uint64_t* low = edit_totals(row);
+  for (const std::size_t i : additive_) {
+    const Amount rest = low[i] - amounts[i];
     low[i] = static_cast<std::uint64_t>(rest);
     if (rest >> 64U != 0) [[unlikely]] {
       carry(row, i, static_cast<std::uint64_t>(rest >> 64U));  // Negative, modulo 2^64.
     }
-    totals_[i] -= sums[i];
+    totals_[i] -= amounts[i];
   }
-  if (low[0] == 0 && marks(row).cell == kNoId) erase(row);
+  if (low[ReportSpec::kCount] == 0 && marks(row).cell == kNoId) erase(row);
 }
 
 void RowTable::subtract(const Chunk& chunk) {
   constexpr std::size_t kLookAhead = 8;
   const std::span<const RowId> rows = chunk.rows();
-  std::vector<Sum> sums(totals_.size());
+  std::vector<Amount> amounts(totals_.size());
   for (std::size_t cell = 0; cell < rows.size(); ++cell) {
     if (cell + 2 * kLookAhead < rows.size()) {
-      __builtin_prefetch(rows_[rows[cell + 2 * kLookAhead]]);
+      __builtin_prefetch(words(rows[cell + 2 * kLookAhead]));
       prefetch_slot(hash_of(keys(rows[cell + kLookAhead])));
     }
-    chunk.read_sums(cell, sums);
-    subtract(rows[cell], sums);
+    chunk.read_amounts(cell, amounts);
+    subtract(rows[cell], amounts);
   }
 }
 
-double RowTable::carried(RowId row, std::size_t index) const {
-  const auto found = carries_.find({row, index});
-  return found == carries_.end() ? 0 : static_cast<double>(found->second) * 0x1p64;
+void RowTable::carry(RowId row, std::size_t measure, std::uint64_t amount) {
+  std::uint64_t& high = carries_[{row, measure}];
+  high += amount;
+  if (high == 0) carries_.erase({row, measure});
 }
 
-void RowTable::carry(RowId row, std::size_t index, std::uint64_t amount) {
-  std::uint64_t& high = carries_[{row, index}];
-  high += amount;
-  if (high == 0) carries_.erase({row, index});
+void RowTable::share(Snapshot& snapshot) {
+  std::ranges::transform(totals_, std::back_inserter(snapshot.totals), to_double);
+  snapshot.row_bits.assign(ids_.bits().begin(), ids_.bits().end());
+  snapshot.key_pages = key_pages_.share();
+  snapshot.total_pages = total_pages_.share();
+  snapshot.carries = carries_;
+  edited_page_ = kNoId;
 }
 
 }  // namespace pinbad::report

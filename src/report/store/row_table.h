@@ -1,34 +1,35 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <span>
 #include <vector>
 
-#include "pinbad/base/id_index.h"
-#include "pinbad/base/slab.h"
-#include "pinbad/report/chunk.h"
-#include "report/input/dictionary.h"
+#include "pinbad/report/snapshot.h"
+#include "report/store/intern_table.h"
 
 namespace pinbad::report {
 
-// A report's rows: their keys, and their sums over all the chunks that the report holds. Sums are integers, so taking
-// a chunk away undoes adding it exactly, and a row ends with its last event. Not thread-safe.
+// A report's rows: their keys, and the running totals of the additive measures over all the chunks that the report
+// holds. Totals are integers, so taking a chunk away undoes adding it exactly, and a row ends with its last event.
+// Not thread-safe.
 class RowTable {
  public:
-  // What the report notes on each row.
+  // What the report notes on each row. It lies beside the keys, since finding a row needs both. Readers never look at
+  // it, so it is written even in a page that they share.
   struct Marks {
     std::uint32_t cell = kNoId;  // In the tally. A row that has one does not end.
     std::uint32_t slice = 0;     // The number of the last slice that had it.
   };
+  static_assert(sizeof(Marks) == kMarkWords * sizeof(KeyPage::value_type));
 
-  RowTable(Dictionary& dictionary, std::size_t key_count, std::size_t sum_count);
+  // `spec` and `texts` must outlive it.
+  RowTable(const ReportSpec& spec, InternTable& texts, Accounts accounts);
   RowTable(const RowTable&) = delete;
   RowTable& operator=(const RowTable&) = delete;
   ~RowTable();
 
   // A row's hash is mix() folded over its keys, from 0.
-  [[nodiscard]] static std::uint32_t mix(std::uint32_t hash, WordId key) {
+  [[nodiscard]] static std::uint32_t mix(std::uint32_t hash, TextId key) {
     const std::uint64_t product = (std::uint64_t{hash} << 32U | key) * 0x9E3779B97F4A7C15;
     return static_cast<std::uint32_t>(((product ^ product >> 32U) * 0xD6E8FEB86659FD93) >> 32U);
   }
@@ -43,74 +44,63 @@ class RowTable {
   [[nodiscard]] bool is_large() const { return size() > 2048; }
   void prefetch_slot(std::uint32_t hash) const { index_.prefetch(hash); }
   void prefetch_row(std::uint32_t hash) const {
-    if (const RowId row = index_.first_candidate(hash); row != kNoId) __builtin_prefetch(rows_[row]);
+    if (const RowId row = index_.first_candidate(hash); row != kNoId) __builtin_prefetch(words(row));
   }
 
-  // The new row must get sums or a cell before anything is subtracted.
-  [[nodiscard]] RowId insert(std::span<const WordId> keys);
+  // The row with these keys. A new one must get a count or a cell before anything is subtracted.
+  [[nodiscard]] RowId find_or_insert(std::span<const TextId> keys);
+  [[nodiscard]] RowId other() { return find_or_insert(other_keys_); }  // The row whose keys are all kOtherText.
 
-  // The row whose keys are all kOtherWord; it is made if need be, as by insert().
-  [[nodiscard]] RowId other();
-  [[nodiscard]] bool has_other() const { return find_other() != kNoId; }
-
+  // `amounts` has one for each measure.
   template <typename Unsigned>
-  void add(RowId row, std::span<const Unsigned> sums);
-  void subtract(RowId row, std::span<const Sum> sums);
+  void add(RowId row, std::span<const Unsigned> amounts);
+  void subtract(RowId row, std::span<const Amount> amounts);
   void subtract(const Chunk& chunk);
 
-  [[nodiscard]] Marks& marks(RowId row) { return *reinterpret_cast<Marks*>(rows_[row]); }
-  [[nodiscard]] std::span<const WordId> keys(RowId row) const {
-    return {reinterpret_cast<const WordId*>(rows_[row] + sizeof(Marks)), key_count_};
-  }
-  [[nodiscard]] double sum(RowId row, std::size_t index) const {
-    return static_cast<double>(low_sums(row)[index]) + (carries_.empty() ? 0 : carried(row, index));
-  }
-  [[nodiscard]] Sum total(std::size_t index) const { return totals_[index]; }
+  [[nodiscard]] Marks& marks(RowId row) { return *reinterpret_cast<Marks*>(words(row)); }
+  [[nodiscard]] std::span<const TextId> keys(RowId row) const { return {words(row) + kMarkWords, other_keys_.size()}; }
+  [[nodiscard]] Amount total(std::size_t measure) const { return totals_[measure]; }
 
-  template <typename Visit>
-  void for_each_row(Visit visit) const {
-    rows_.for_each_id(visit);
-  }
-  [[nodiscard]] std::size_t size() const { return rows_.size(); }
-  [[nodiscard]] std::size_t key_count() const { return key_count_; }
-  [[nodiscard]] std::size_t sum_count() const { return totals_.size(); }
-  [[nodiscard]] std::size_t id_limit() const { return rows_.id_limit(); }
-  [[nodiscard]] std::size_t row_bytes() const { return rows_.record_bytes(); }
-  [[nodiscard]] std::size_t bytes() const { return rows_.bytes() + index_.bytes(); }
+  // Fills in the snapshot's rows, keys and totals, but not its texts.
+  void share(Snapshot& snapshot);
+
+  [[nodiscard]] std::size_t size() const { return ids_.size(); }
+  [[nodiscard]] std::size_t page_count() const { return ids_.bits().size(); }
   [[nodiscard]] std::size_t key_text_bytes() const { return key_text_bytes_; }  // Shared with other reports.
 
  private:
-  [[nodiscard]] static std::uint32_t hash_of(std::span<const WordId> keys);
-  [[nodiscard]] RowId find_other() const;
-  [[nodiscard]] std::uint64_t* low_sums(RowId row) const {
-    return reinterpret_cast<std::uint64_t*>(rows_[row] + sums_offset_);
-  }
-  [[nodiscard]] double carried(RowId row, std::size_t index) const;
-  void carry(RowId row, std::size_t index, std::uint64_t amount);
+  [[nodiscard]] static std::uint32_t hash_of(std::span<const TextId> keys);
+  [[nodiscard]] std::uint32_t* words(RowId row) const { return key_words_[row / kPageIds] + row % kPageIds * stride_; }
+  [[nodiscard]] std::uint64_t* edit_totals(RowId row);
+  void carry(RowId row, std::size_t measure, std::uint64_t amount);
   void erase(RowId row);
 
-  Dictionary& dictionary_;
-  const std::size_t key_count_;
-  const std::size_t sums_offset_;
-  Slab<std::byte> rows_;  // Marks, the keys, and the low 64 bits of each sum.
+  InternTable& texts_;
+  const std::size_t stride_;  // Of a row in its KeyPage.
+  const std::vector<TextId> other_keys_;
+  std::vector<std::size_t> additive_;  // The measures that have totals.
+  IdSet ids_;
   IdIndex index_;
-  std::map<std::pair<RowId, std::size_t>, std::uint64_t>
-      carries_;  // The high bits, where they are not 0: almost never.
-  std::vector<Sum> totals_;
-  std::vector<WordId> other_keys_;
+  PageStore<KeyPage> key_pages_;
+  std::pmr::vector<std::uint32_t*> key_words_;  // Of each of those, which spares every event three loads.
+  PageStore<TotalPage> total_pages_;
+  std::size_t edited_page_ = kNoId;  // Rows mostly come in ascending order, so the last page of totals is remembered.
+  std::uint64_t* edited_totals_ = nullptr;
+  Carries carries_;
+  std::vector<Amount> totals_;
   std::size_t key_text_bytes_ = 0;
 };
 
 template <typename Unsigned>
-void RowTable::add(RowId row, std::span<const Unsigned> sums) {
-  std::uint64_t* low = low_sums(row);
-  for (std::size_t i = 0; i < sums.size(); ++i) {
-    const Sum sum = Sum{low[i]} + sums[i];
+void RowTable::add(RowId row, std::span<const Unsigned> amounts) {
+  std::uint64_t* low = edit_totals(row);
+  for (const std::size_t i : additive_) {
+    const Amount sum = Amount{low[i]} + amounts[i];
     low[i] = static_cast<std::uint64_t>(sum);
     if (sum >> 64U != 0) [[unlikely]] {
       carry(row, i, static_cast<std::uint64_t>(sum >> 64U));
     }
-    totals_[i] += sums[i];
+    totals_[i] += amounts[i];
   }
 }
 

@@ -1,7 +1,7 @@
 #include "report/store/slices.h"
 
 #include <algorithm>
-#include <array>
+#include <numeric>
 
 namespace pinbad::report {
 namespace {
@@ -11,24 +11,34 @@ TimePoint round_down(TimePoint time, Duration unit) {
   return time - (time.time_since_epoch() % unit + unit) % unit;
 }
 
+// Merging chunks takes a buffer, which grows by half, and then the result.
+std::size_t bytes_to_merge(std::span<const Owned<Chunk>> chunks) {
+  if (chunks.size() < 2) return 0;
+  return std::transform_reduce(chunks.begin(), chunks.end(), std::size_t{0}, std::plus(),
+                               [](const Owned<Chunk>& chunk) { return chunk.bytes() * 5 / 2; });
+}
+
 }  // namespace
 
 Instant WindowGrid::slice_start(Instant instant) const { return round_down(instant, slice_); }
 
-Slices::Slices(const Retention& retention, Shape shape, RowTable& rows, ChunkWriter& writer, Moment since)
-    : retention_(retention),
-      grid_(retention.length),
-      shape_(shape),
+Slices::Slices(const ReportSpec& spec, RowTable& rows, ChunkWriter& writer, Accounts accounts, Moment since)
+    : spec_(spec),
+      retention_(spec.retention),
+      grid_(retention_.length),
       rows_(rows),
       writer_(writer),
+      accounts_(accounts),
+      coarse_(accounts.owner),
+      fine_(accounts.owner),
       open_{.start = since.instant, .end = grid_.slice_end(since.instant)},
       last_seen_(since),
       since_(since.instant) {
-  if (is_timeline()) open_.label = round_down(since.wall, retention.step);
+  if (retention_.is_timeline()) open_.label = round_down(since.wall, retention_.step);
 }
 
 bool Slices::is_due(Moment now) {
-  if (!is_timeline()) return retention_.kind == Retention::Kind::window && now.instant >= open_.end;
+  if (!retention_.is_timeline()) return retention_.kind == Retention::Kind::window && now.instant >= open_.end;
   // When the wall clock steps back, the open step waits for it, so that labels never repeat; but not for ever.
   if (now.wall >= open_.label + retention_.step || now.instant - open_.start > retention_.length + retention_.step)
     return true;
@@ -37,57 +47,58 @@ bool Slices::is_due(Moment now) {
 }
 
 void Slices::close(Moment now) {
-  merge_open(0);
-  if (!open_chunks_.empty()) open_.chunk = open_chunks_.front();
-  open_chunks_.clear();
+  merge(open_.chunks);
+  open_.chunks.shrink_to_fit();
   ++open_number_;
-  if (is_timeline()) return close_step(now);
-  if (open_.chunk) fine_.push_back(open_);
+  if (retention_.is_timeline()) return close_step(now);
+  if (!open_.chunks.empty() || open_.has_filter_error) fine_.push_back(std::move(open_));
   open_ = {.start = grid_.slice_start(now.instant), .end = grid_.slice_end(now.instant)};
 }
 
+// A step's edges are on the wall clock, and must be turned into instants. The wall clock may have been set since the
+// last event, so the old step's end is worked out from the moment last seen, and the new one's start from `now`.
 void Slices::close_step(Moment now) {
-  // Each edge is placed by the offset between the clocks that held on its side, since the wall clock may have stepped.
   const WallTime next_label = open_.label + retention_.step;
   const Instant latest = std::max(now.instant, open_.start);
   open_.end = std::clamp(last_seen_.instant + (next_label - last_seen_.wall), open_.start, latest);
   open_.covered = open_.end - open_.start;
   const Duration jitter = std::min<Duration>(std::chrono::milliseconds(20), retention_.step / 50);
   if (std::chrono::abs(open_.covered - retention_.step) <= jitter) open_.covered = retention_.step;
-  fine_.push_back(open_);
+  fine_.push_back(std::move(open_));
 
   const WallTime label = std::max(round_down(now.wall, retention_.step), next_label);
-  open_ = {.start = std::clamp(now.instant - (now.wall - label), open_.end, latest), .label = label};
+  open_ = {.start = std::clamp(now.instant - (now.wall - label), fine_.back().end, latest), .label = label};
   last_seen_ = now;
 }
 
-void Slices::add(ChunkRef chunk) {
-  bytes_ += chunk->bytes();
-  open_chunks_.push_back(std::move(chunk));
+void Slices::add_chunk() {
+  Chunks& chunks = open_.chunks;
+  chunks.push_back(writer_.finish(spec_, accounts_));
   // Frequent reads make many small chunks. The first, which is the largest, joins in only once they outweigh it.
   constexpr std::size_t kOpenChunksMax = 16;
-  if (open_chunks_.size() < kOpenChunksMax) return;
-  merge_open(1);
-  if (open_chunks_[1]->bytes() * 2 >= open_chunks_[0]->bytes()) merge_open(0);
+  if (chunks.size() < kOpenChunksMax) return;
+  merge(chunks, 1);
+  if (chunks[1].bytes() * 2 >= chunks[0].bytes()) merge(chunks);
 }
 
-void Slices::merge_open(std::size_t first) {
-  if (open_chunks_.size() <= first) return;
-  open_chunks_[first] = merge(std::span(open_chunks_).subspan(first));
-  open_chunks_.resize(first + 1);
+// Replaces those from `first` on with one. Only a timeline needs that, and its room is made first; see
+// bytes_to_close(). For any other report it saves memory and time, so it is left out if memory is short.
+void Slices::merge(Chunks& chunks, std::size_t first) {
+  const std::span<const Owned<Chunk>> merged = std::span(chunks).subspan(first);
+  const std::size_t bytes = bytes_to_merge(merged);
+  MemoryLease buffer(*accounts_.owner, /*free_bytes=*/kMiB);
+  if (bytes == 0 || (!retention_.is_timeline() && !buffer.try_grow(bytes))) return;
+  writer_.add_merged(merged, spec_);
+  chunks.resize(first);
+  chunks.push_back(writer_.finish(spec_, accounts_));
 }
 
-ChunkRef Slices::merge(std::span<const ChunkRef> chunks) {
-  ChunkRef merged = writer_.merge(chunks, shape_);
-  for (const ChunkRef& chunk : chunks) bytes_ -= chunk->bytes();
-  bytes_ += merged->bytes();
-  return merged;
-}
+std::size_t Slices::bytes_to_close() const { return retention_.is_timeline() ? bytes_to_merge(open_.chunks) : 0; }
 
 // How many of the oldest fine slices go now: one, or all those that make up a coarse step.
 std::size_t Slices::expired_fine_count(Instant now) const {
   if (fine_.empty()) return 0;
-  if (!is_timeline()) return fine_.front().start < grid_.cutoff(now) ? 1 : 0;
+  if (!retention_.is_timeline()) return fine_.front().start < grid_.cutoff(now) ? 1 : 0;
   const auto is_old = [&](const Slice& slice) { return slice.end <= now - retention_.length; };
   if (!is_old(fine_.front())) return 0;
   if (!has_coarse_steps()) return 1;
@@ -113,103 +124,104 @@ void Slices::expire(Instant now) {
 
 void Slices::coarsen(std::size_t count) {
   Slice step{.start = fine_.front().start, .label = round_down(fine_.front().label, retention_.coarse_step)};
-  std::vector<ChunkRef> chunks;
   for (; count > 0; --count, fine_.pop_front()) {
-    step.end = fine_.front().end;
-    step.covered += fine_.front().covered;
-    if (fine_.front().chunk) chunks.push_back(fine_.front().chunk);
+    Slice& fine = fine_.front();
+    step.end = fine.end;
+    step.covered += fine.covered;
+    step.has_overflow |= fine.has_overflow;
+    step.has_filter_error |= fine.has_filter_error;
+    std::ranges::move(fine.chunks, std::back_inserter(step.chunks));
   }
-  if (!chunks.empty()) step.chunk = keep_largest(merge(chunks));
-  coarse_.push_back(step);
+  merge(step.chunks);
+  if (!step.chunks.empty() && step.chunks.front()->size() > retention_.keys_max + 1) keep_largest(step);
+  step.chunks.shrink_to_fit();
+  coarse_.push_back(std::move(step));
 }
 
 // Holds a coarse step to the same number of keys as a fine one: those with the fewest events go to the other row.
-ChunkRef Slices::keep_largest(const ChunkRef& chunk) {
-  if (chunk->size() <= retention_.keys_max + 1) return chunk;
+void Slices::keep_largest(Slice& step) {
+  const Owned<Chunk> chunk = std::move(step.chunks.front());
   const RowId other = rows_.other();
-  std::vector<Sum> sums(shape_.sums);
-  std::vector<std::pair<Sum, std::size_t>> ranked;
+  std::vector<Amount> amounts(spec_.measures.size());
+  std::vector<std::pair<Amount, std::size_t>> ranked;
   for (std::size_t cell = 0; cell < chunk->size(); ++cell) {
-    chunk->read_sums(cell, sums);
-    ranked.emplace_back(chunk->rows()[cell] == other ? 0 : sums[0], cell);
+    chunk->read_amounts(cell, amounts);
+    ranked.emplace_back(chunk->rows()[cell] == other ? 0 : amounts[ReportSpec::kCount], cell);
   }
   std::ranges::sort(ranked, std::greater());
   const std::span kept = std::span(ranked).first(retention_.keys_max);
   std::ranges::sort(kept, {}, &decltype(ranked)::value_type::second);
 
   std::vector<ChunkWriter::CellRef> folded;
-  for (const auto& [count, cell] : std::span(ranked).subspan(kept.size())) folded.push_back({chunk.get(), cell});
-  writer_.add_cell(other, folded, shape_);
-  const ChunkRef rest = writer_.finish(shape_);
-  rest->read_sums(0, sums);
-  rows_.add<Sum>(other, sums);
+  for (const auto& [count, cell] : std::span(ranked).subspan(kept.size())) folded.push_back({&*chunk, cell});
+  writer_.add_cell(other, folded, spec_);
+  step.chunks.front() = writer_.finish(spec_, accounts_);
+  step.chunks.front()->read_amounts(0, amounts);
+  rows_.add<Amount>(other, amounts);
   for (const ChunkWriter::CellRef& cell : folded) {
-    chunk->read_sums(cell.cell, sums);
-    rows_.subtract(chunk->rows()[cell.cell], sums);
+    chunk->read_amounts(cell.cell, amounts);
+    rows_.subtract(chunk->rows()[cell.cell], amounts);
   }
 
   for (const auto& [count, cell] : kept) {
-    const ChunkWriter::CellRef only{chunk.get(), cell};
-    writer_.add_cell(chunk->rows()[cell], {&only, 1}, shape_);
+    const ChunkWriter::CellRef only{&*chunk, cell};
+    writer_.add_cell(chunk->rows()[cell], {&only, 1}, spec_);
   }
-  const ChunkRef result = writer_.merge(std::array{writer_.finish(shape_), rest}, shape_);
-  bytes_ += result->bytes() - chunk->bytes();
-  return result;
+  step.chunks.push_back(writer_.finish(spec_, accounts_));
+  merge(step.chunks);
+  step.has_overflow = true;
 }
 
-void Slices::drop_front(std::deque<Slice>& slices) {
-  if (const ChunkRef& chunk = slices.front().chunk) {
-    rows_.subtract(*chunk);
-    bytes_ -= chunk->bytes();
-  }
+void Slices::drop_front(std::pmr::deque<Slice>& slices) {
+  for (const Owned<Chunk>& chunk : slices.front().chunks) rows_.subtract(*chunk);
   since_ = std::max(since_, slices.front().end);
   slices.pop_front();
 }
 
-void Slices::retire_oldest(Instant now) {
+bool Slices::drop_oldest(Instant now) {
+  bool has_dropped = false;
   for (auto* slices : {&coarse_, &fine_}) {
     while (!slices->empty()) {
-      const bool had_events = slices->front().chunk != nullptr;
+      const bool had_events = !slices->front().chunks.empty();
       drop_front(*slices);
-      retired_until_ = since_;
-      if (had_events) return;
+      dropped_until_ = since_;
+      has_dropped = true;
+      if (had_events) return true;
     }
   }
-  for (const ChunkRef& chunk : open_chunks_) rows_.subtract(*chunk);
-  open_chunks_.clear();
-  bytes_ = 0;
-  retired_until_ = since_ = open_.start = now;
+  if (open_.chunks.empty()) return has_dropped;
+  for (const Owned<Chunk>& chunk : std::exchange(open_.chunks, {})) rows_.subtract(*chunk);
+  dropped_until_ = since_ = open_.start = now;
+  return true;
 }
 
-Duration Slices::covered(Instant now) const {
+void Slices::describe(ReportStats& stats, Instant now) const {
+  const auto any = [this](bool Slice::* flag) {
+    return open_.*flag || std::ranges::any_of(coarse_, flag) || std::ranges::any_of(fine_, flag);
+  };
   const Instant start = retention_.kind == Retention::Kind::window ? std::max(since_, grid_.cutoff(now)) : since_;
-  return std::max(now - start, Duration(0));
+  stats.covered = std::max(now - start, Duration(0));
+  stats.shortened = dropped_until_ > now - std::max(retention_.length, retention_.coarse_length);
+  stats.overflowed = any(&Slice::has_overflow);
+  if (!any(&Slice::has_filter_error)) stats.last_error.clear();
 }
 
-bool Slices::is_shortened(Instant now) const {
-  return retired_until_ > now - std::max(retention_.length, retention_.coarse_length);
-}
-
-std::vector<ChunkRef> Slices::chunks() const {
-  std::vector<ChunkRef> chunks = open_chunks_;
-  for (const Slice& slice : fine_) chunks.push_back(slice.chunk);
-  return chunks;
-}
-
-std::vector<Step> Slices::steps(Instant now) {
-  // A step that has only just begun still gets a length that a rate can be divided by.
-  const auto at_least_1ms = [](Duration covered) { return std::max<Duration>(covered, std::chrono::milliseconds(1)); };
-  std::vector<Step> steps;
-  for (const auto* slices : {&coarse_, &fine_}) {
-    for (const Slice& slice : *slices) {
-      if (slice.chunk)
-        steps.push_back({slice.label, at_least_1ms(slice.covered), true, slices == &coarse_, slice.chunk});
+void Slices::share(Snapshot& snapshot, Instant now) {
+  const auto share_slice = [&](const Slice& slice, Duration covered, bool closed, bool coarse) {
+    for (const Owned<Chunk>& chunk : slice.chunks) {
+      if (retention_.is_timeline()) {
+        // A step that has only just begun still gets a length that a rate can be divided by.
+        covered = std::max<Duration>(covered, std::chrono::milliseconds(1));
+        snapshot.steps.push_back({slice.label, covered, closed, coarse, chunk.share()});
+      } else {
+        snapshot.chunks.push_back(chunk.share());
+      }
     }
-  }
-  merge_open(0);
-  if (!open_chunks_.empty())
-    steps.push_back({open_.label, at_least_1ms(now - open_.start), false, false, open_chunks_.front()});
-  return steps;
+  };
+  if (retention_.is_timeline()) merge(open_.chunks);
+  for (const Slice& slice : coarse_) share_slice(slice, slice.covered, /*closed=*/true, /*coarse=*/true);
+  for (const Slice& slice : fine_) share_slice(slice, slice.covered, /*closed=*/true, /*coarse=*/false);
+  share_slice(open_, now - open_.start, /*closed=*/false, /*coarse=*/false);
 }
 
 }  // namespace pinbad::report

@@ -27,66 +27,77 @@ class WindowGrid {
   Duration slice_;
 };
 
-// A report's chunks, by time. The newest slice is open; the oldest is subtracted from the rows when it expires.
-// Slices age on the monotonic clock, also where the wall clock gives them their edges. Not thread-safe.
+// A report's chunks, by time. Events go to the open slice, which closes when time passes its end. Invariants:
+// - Each counted event is in exactly one chunk, and the rows' totals are the sum of all chunks. So a chunk is
+//   subtracted from the rows when, and only when, it is dropped.
+// - Slices never overlap, and age on the monotonic clock, also where the wall clock gives them their edges.
+// - A timeline's slices are its steps. Their labels ascend strictly, and a closed one has at most one chunk. An old
+//   one is merged into a coarse step before it is dropped, if the timeline has those.
+// Not thread-safe.
 class Slices {
  public:
-  Slices(const Retention& retention, Shape shape, RowTable& rows, ChunkWriter& writer, Moment since);
+  // `spec`, `rows` and `writer` must outlive it.
+  Slices(const ReportSpec& spec, RowTable& rows, ChunkWriter& writer, Accounts accounts, Moment since);
 
   // Whether an event at `now` belongs to a later slice than the open one.
   [[nodiscard]] bool is_due(Moment now);
   void close(Moment now);
   [[nodiscard]] std::uint32_t open_number() const { return open_number_; }  // From 1.
 
-  // To the open slice. The rows must have its sums already.
-  void add(ChunkRef chunk);
+  // Finishes the writer's chunk, and adds it to the open slice. The rows must have its totals already.
+  void add_chunk();
+
+  // What a reader must be told about the events of the open slice, for as long as the report holds them.
+  void note_overflow() { open_.has_overflow = true; }
+  void note_filter_error() { open_.has_filter_error = true; }
 
   [[nodiscard]] bool has_expired(Instant now) const;
   void expire(Instant now);
 
-  // Gives up the oldest slice that holds anything, the open one last.
-  void retire_oldest(Instant now);
+  // Drops the oldest slice that holds anything, the open one last. False if there is none.
+  bool drop_oldest(Instant now);
 
-  [[nodiscard]] Duration covered(Instant now) const;
-  [[nodiscard]] bool is_shortened(Instant now) const;
-  [[nodiscard]] std::vector<ChunkRef> chunks() const;  // Not for a timeline.
-  [[nodiscard]] std::vector<Step> steps(Instant now);  // Only for a timeline.
-  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+  // The memory that it must have for a moment when the open slice closes.
+  [[nodiscard]] std::size_t bytes_to_close() const;
+
+  void describe(ReportStats& stats, Instant now) const;
+  void share(Snapshot& snapshot, Instant now);  // Fills in its steps, or its chunks.
 
  private:
+  using Chunks = std::vector<Owned<Chunk>>;
+
   struct Slice {
     Instant start;
     Instant end;
     Duration covered{};
     WallTime label;
-    ChunkRef chunk;  // Null if it had no events.
+    Chunks chunks;  // None if it had no events.
+    bool has_overflow = false;
+    bool has_filter_error = false;
   };
 
-  [[nodiscard]] bool is_timeline() const { return retention_.kind == Retention::Kind::timeline; }
   [[nodiscard]] bool has_coarse_steps() const { return retention_.coarse_length > retention_.length; }
   [[nodiscard]] std::size_t expired_fine_count(Instant now) const;
-  [[nodiscard]] ChunkRef merge(std::span<const ChunkRef> chunks);
-  void merge_open(std::size_t first);
+  void merge(Chunks& chunks, std::size_t first = 0);
   void close_step(Moment now);
   void coarsen(std::size_t count);
-  [[nodiscard]] ChunkRef keep_largest(const ChunkRef& chunk);
-  void drop_front(std::deque<Slice>& slices);
+  void keep_largest(Slice& step);
+  void drop_front(std::pmr::deque<Slice>& slices);
 
-  const Retention retention_;
+  const ReportSpec& spec_;
+  const Retention& retention_;
   const WindowGrid grid_;
-  const Shape shape_;
   RowTable& rows_;
   ChunkWriter& writer_;
+  const Accounts accounts_;
 
-  std::deque<Slice> coarse_;
-  std::deque<Slice> fine_;
-  Slice open_;  // Its chunks are `open_chunks_`.
-  std::vector<ChunkRef> open_chunks_;
+  std::pmr::deque<Slice> coarse_;
+  std::pmr::deque<Slice> fine_;
+  Slice open_;
   std::uint32_t open_number_ = 1;
   Moment last_seen_;
   Instant since_;  // No event since then is missing, but for those that expired.
-  Instant retired_until_ = Instant::min();
-  std::size_t bytes_ = 0;
+  Instant dropped_until_ = Instant::min();
 };
 
 }  // namespace pinbad::report

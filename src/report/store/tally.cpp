@@ -6,6 +6,8 @@
 
 #include <absl/container/inlined_vector.h>
 
+#include "pinbad/base/assert.h"
+
 namespace pinbad::report {
 namespace {
 
@@ -18,23 +20,28 @@ void write_histogram(std::span<const Tally::Sample> samples, ChunkWriter& writer
 
 }  // namespace
 
-Tally::Tally(const ReportSpec& spec, RowTable& rows)
-    : spec_(spec), rows_(rows), stride_(spec.sums.size() + 1), samples_(spec.histograms.size()) {}
+Tally::Tally(const ReportSpec& spec, RowTable& rows, MemoryBudget& memory)
+    : spec_(spec),
+      rows_(rows),
+      stride_(spec.measures.size() + 1),
+      cells_(&memory),
+      cell_of_event_(&memory),
+      samples_(spec.histograms.size(), &memory),
+      touched_(&memory) {}
 
 std::uint32_t Tally::open_cell(RowId row) {
-  if (row / 64 >= touched_.size()) touched_.resize(rows_.id_limit() / 64);
-  touched_[row / 64] |= std::uint64_t{1} << row % 64;
+  if (row / kPageIds >= touched_.size()) touched_.resize(rows_.page_count());
+  touched_[row / kPageIds] |= std::uint64_t{1} << row % kPageIds;
   return rows_.marks(row).cell = cell_count_++;
 }
 
 void Tally::add(Batch& batch, std::span<const std::uint32_t> events, std::span<const std::uint32_t> cells) {
-  cells_.resize(cell_count_ * stride_);
-  add_sums(batch, events, cells);
+  add_amounts(batch, events, cells);
   const std::size_t before = cell_of_event_.size();
   cell_of_event_.insert(cell_of_event_.end(), cells.begin(), cells.end());
   for (std::size_t i = 0; i < samples_.size(); ++i) {
-    const std::uint32_t* buckets = batch.buckets(spec_.source, spec_.histograms[i]).data();
-    const std::uint64_t* weights = batch.numbers(spec_.source, spec_.histograms[i].weight).data();
+    const std::uint32_t* buckets = batch.buckets(spec_.level, spec_.histograms[i]).data();
+    const std::uint64_t* weights = batch.numbers(spec_.level, spec_.histograms[i].weight).data();
     samples_[i].resize(before + events.size());
     std::ranges::transform(events, &samples_[i][before], [&](std::uint32_t event) {
       return Sample{buckets[event], static_cast<std::uint32_t>(weights[event])};
@@ -42,36 +49,45 @@ void Tally::add(Batch& batch, std::span<const std::uint32_t> events, std::span<c
   }
 }
 
-void Tally::add_sums(Batch& batch, std::span<const std::uint32_t> events, std::span<const std::uint32_t> cells) {
+void Tally::add_amounts(Batch& batch, std::span<const std::uint32_t> events, std::span<const std::uint32_t> cells) {
+  const std::size_t stride = stride_;
+  const std::size_t old_end = cells_.size();
+  cells_.resize(cell_count_ * stride);
+  std::uint64_t* const first_cell = cells_.data();
+
+  // The additive measures, which are nearly all, share one pass over the events. Any other has its own.
   struct Addend {
     const std::uint64_t* values;
     std::size_t index;
   };
   absl::InlinedVector<Addend, 8> per_event;
   absl::InlinedVector<Addend, 8> per_request;
-  const bool counts_requests_once = spec_.sums.front() == Attribute::distinct_request;
-  for (std::size_t i = 1; i < spec_.sums.size(); ++i) {
-    const Addend addend{batch.numbers(spec_.source, spec_.sums[i]).data(), i};
-    (counts_requests_once && !is_of_timer(spec_.sums[i]) ? per_request : per_event).push_back(addend);
+  for (std::size_t index = 0; index < spec_.measures.size(); ++index) {
+    const Measure& measure = spec_.measures[index];
+    const std::uint64_t* values = batch.numbers(spec_.level, measure.field).data();
+    if (measure.is_additive()) {
+      (measure.once_per_request ? per_request : per_event).push_back({values, index});
+      continue;
+    }
+    for (std::size_t at = old_end + index; at < cells_.size(); at += stride) cells_[at] = measure.identity();
+    for (std::size_t i = 0; i < events.size(); ++i) {
+      std::uint64_t& amount = first_cell[cells[i] * stride + index];
+      amount = measure.combine(amount, values[events[i]]);
+    }
   }
 
   const std::span<const Addend> always(per_event.data(), per_event.size());
   const std::span<const Addend> once(per_request.data(), per_request.size());
-  const std::uint32_t* requests = counts_requests_once ? batch.timer_requests().data() : nullptr;
+  const std::uint32_t* requests = batch.timer_requests().data();
   const std::uint64_t call = ++call_count_ << 32U;  // Tells this call's requests from those of other batches.
-  const std::size_t stride = stride_;
-  std::uint64_t* const first_cell = cells_.data();
   for (std::size_t i = 0; i < events.size(); ++i) {
     const std::uint32_t event = events[i];
     std::uint64_t* cell = first_cell + cells[i] * stride;
     for (const Addend addend : always) cell[addend.index] += addend.values[event];
-    std::uint64_t is_first = 1;
-    if (requests != nullptr) {
-      const std::uint64_t request = call | requests[event];
-      is_first = std::exchange(cell[stride - 1], request) != request ? 1 : 0;
-      for (const Addend addend : once) cell[addend.index] += addend.values[event] * is_first;
-    }
-    cell[0] += is_first;
+    if (once.empty()) continue;
+    const std::uint64_t request = call | requests[event];
+    const std::uint64_t is_first = std::exchange(cell[stride - 1], request) != request ? 1 : 0;
+    for (const Addend addend : once) cell[addend.index] += addend.values[event] * is_first;
   }
 }
 
@@ -99,7 +115,8 @@ void Tally::sort_samples(Scratch& scratch) const {
   }
 }
 
-ChunkRef Tally::freeze(Scratch& scratch, ChunkWriter& writer) {
+void Tally::freeze(Scratch& scratch, ChunkWriter& writer) {
+  PINBAD_ASSERT(!empty());
   scratch.rows.resize(cell_count_);
   scratch.cells.resize(cell_count_);
   for_each_bit(touched_, [next = scratch.rows.data()](RowId row) mutable { *next++ = row; });
@@ -108,44 +125,37 @@ ChunkRef Tally::freeze(Scratch& scratch, ChunkWriter& writer) {
   sort_samples(scratch);
 
   constexpr std::size_t kLookAhead = 8;
-  const Shape shape{spec_.sums.size(), samples_.size()};
   std::uint32_t first_sample = 0;
   for (std::size_t i = 0; i < cell_count_; ++i) {
     if (i + kLookAhead < cell_count_) __builtin_prefetch(&cells_[scratch.cells[i + kLookAhead] * stride_]);
     const std::uint32_t cell = scratch.cells[i];
-    if (shape.histograms > 0) {
+    if (!samples_.empty()) {
       const std::uint32_t first = std::exchange(first_sample, scratch.ends[cell]);
-      for (std::size_t h = 0; h < shape.histograms; ++h)
+      for (std::size_t h = 0; h < samples_.size(); ++h)
         write_histogram({&scratch.samples[h][first], first_sample - first}, writer);
     }
-    const std::span<const std::uint64_t> sums(&cells_[cell * stride_], shape.sums);
-    writer.end_cell(scratch.rows[i], sums);
-    rows_.add(scratch.rows[i], sums);
+    const std::span<const std::uint64_t> amounts(&cells_[cell * stride_], spec_.measures.size());
+    writer.end_cell(scratch.rows[i], amounts);
+    rows_.add(scratch.rows[i], amounts);
   }
 
   // Memory is kept for the next round, unless it is far more than this one needed.
-  const std::size_t needed = cells_.size() * sizeof(std::uint64_t) + cell_of_event_.size() * sizeof(Sample);
+  const bool is_oversized =
+      cells_.capacity() > 16 * cells_.size() || cell_of_event_.capacity() > 16 * cell_of_event_.size();
   cells_.clear();
   cell_of_event_.clear();
-  for (std::vector<Sample>& samples : samples_) samples.clear();
+  for (std::pmr::vector<Sample>& samples : samples_) samples.clear();
   touched_.clear();
   cell_count_ = 0;
-  if (bytes() > 16 * needed) release_memory();
-  return writer.finish(shape);
+  if (is_oversized) release_memory();
 }
 
 void Tally::release_memory() {
+  PINBAD_ASSERT(empty());
   cells_.shrink_to_fit();
   cell_of_event_.shrink_to_fit();
-  for (std::vector<Sample>& samples : samples_) samples.shrink_to_fit();
+  for (std::pmr::vector<Sample>& samples : samples_) samples.shrink_to_fit();
   touched_.shrink_to_fit();
-}
-
-std::size_t Tally::bytes() const {
-  std::size_t bytes = (cells_.capacity() + touched_.capacity()) * sizeof(std::uint64_t) +
-                      cell_of_event_.capacity() * sizeof(std::uint32_t);
-  for (const std::vector<Sample>& samples : samples_) bytes += samples.capacity() * sizeof(Sample);
-  return bytes;
 }
 
 }  // namespace pinbad::report

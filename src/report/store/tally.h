@@ -11,8 +11,8 @@
 
 namespace pinbad::report {
 
-// A report's newest events, in a form that is quick to add to: a cell of sums for each row touched, and a list of its
-// samples. freeze() turns them into a chunk. Not thread-safe.
+// A report's newest events, in a form that is quick to add to: a cell of measures for each row touched, and a list of
+// the samples for its histograms. freeze() turns them into a chunk. Not thread-safe.
 class Tally {
  public:
   struct Sample {
@@ -22,13 +22,13 @@ class Tally {
 
   // For freeze(), shared by all tallies.
   struct Scratch {
-    std::vector<RowId> rows;           // Those touched, ascending.
-    std::vector<std::uint32_t> cells;  // Theirs.
+    std::vector<RowId> rows;           // The rows that have a cell, ascending.
+    std::vector<std::uint32_t> cells;  // The cell of each of those rows.
     std::vector<std::uint32_t> ends;   // By cell: where its samples end in each of `samples`.
     std::vector<std::vector<Sample>> samples;
   };
 
-  Tally(const ReportSpec& spec, RowTable& rows);
+  Tally(const ReportSpec& spec, RowTable& rows, MemoryBudget& memory);
 
   // Gives the row a cell. Requires that it has none.
   [[nodiscard]] std::uint32_t open_cell(RowId row);
@@ -39,23 +39,23 @@ class Tally {
   [[nodiscard]] bool empty() const { return cell_count_ == 0; }
   [[nodiscard]] bool is_full() const;
 
-  // Adds the sums to the rows, and starts again. Requires !empty().
-  [[nodiscard]] ChunkRef freeze(Scratch& scratch, ChunkWriter& writer);
+  // Adds the cells to the rows' totals and to `writer`, and starts again. Requires !empty().
+  void freeze(Scratch& scratch, ChunkWriter& writer);
 
-  void release_memory();  // Requires empty().
-  [[nodiscard]] std::size_t bytes() const;
+  // Frees the buffers that it keeps for the next events. Requires empty().
+  void release_memory();
 
  private:
-  void add_sums(Batch& batch, std::span<const std::uint32_t> events, std::span<const std::uint32_t> cells);
+  void add_amounts(Batch& batch, std::span<const std::uint32_t> events, std::span<const std::uint32_t> cells);
   void sort_samples(Scratch& scratch) const;
 
   const ReportSpec& spec_;
   RowTable& rows_;
   const std::size_t stride_;
-  std::vector<std::uint64_t> cells_;  // For each: the sums, and the last request.
-  std::vector<std::uint32_t> cell_of_event_;
-  std::vector<std::vector<Sample>> samples_;  // For each histogram, by event.
-  std::vector<std::uint64_t> touched_;        // A bit for each row with a cell.
+  std::pmr::vector<std::uint64_t> cells_;  // For each: the measures, and the last request that reached it.
+  std::pmr::vector<std::uint32_t> cell_of_event_;
+  std::pmr::vector<std::pmr::vector<Sample>> samples_;  // For each histogram, by event.
+  std::pmr::vector<std::uint64_t> touched_;             // A bit for each row with a cell.
   std::uint32_t cell_count_ = 0;
   std::uint64_t call_count_ = 0;
 };

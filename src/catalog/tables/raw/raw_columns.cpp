@@ -1,129 +1,119 @@
 #include "catalog/tables/raw/raw_columns.h"
 
 #include <algorithm>
-#include <array>
-
-#include "catalog/compile/classic_widths.h"
-#include "catalog/tables/raw/flat_columns.h"
-#include "pinbad/base/text.h"
 
 namespace pinbad::catalog {
 namespace {
 
-using report::Attribute;
+using pool::field;
+using pool::Level;
 using sql::Type;
+using Kind = RawColumn::Kind;
 
 constexpr std::uint32_t kWide = pool::kTextBytesMax;
 
-constexpr auto kClassicRequest = std::to_array<RawColumn>({
-    {"id", Cell::request_id},
-    {"hostname", Cell::hostname, Type::text, classic_width::kHostname},
-    {"req_count", Cell::request_count},
-    {"server_name", Cell::server_name, Type::text, classic_width::kServerName},
-    {"script_name", Cell::script_name, Type::text, classic_width::kScriptName},
-    {"doc_size", Cell::document_size, Type::real},
-    {"mem_peak_usage", Cell::memory_peak, Type::real},
-    {"req_time", Cell::request_time, Type::real},
-    {"ru_utime", Cell::ru_utime, Type::real},
-    {"ru_stime", Cell::ru_stime, Type::real},
-    {"timers_cnt", Cell::timer_count},
-    {"status", Cell::status},
-    {"memory_footprint", Cell::memory_footprint, Type::real},
-    {"schema", Cell::schema_or_null, Type::text, classic_width::kSchema},
-    {"tags_cnt", Cell::tag_count},
-    {"tags", Cell::request_tags, Type::text, classic_width::kTag},
-    {"timestamp", Cell::timestamp},
-});
-
-constexpr auto kClassicTimer = std::to_array<RawColumn>({
-    {"id", Cell::timer_id},
-    {"request_id", Cell::request_id},
-    {"hit_count", Cell::timer_hits},
-    {"value", Cell::timer_value, Type::real},
-});
-
-constexpr auto kClassicTimerTag = std::to_array<RawColumn>({
-    {"timer_id", Cell::timer_id},
-    {"tag_id", Cell::tag_id},
-    {"value", Cell::tag_value, Type::text, classic_width::kTag},
-});
-
-// What `requests` and `timers` both say of a request.
-constexpr auto kOfRequest = std::to_array<RawColumn>({
-    {"time", Cell::time, Type::datetime},
-    {"hostname", Cell::hostname, Type::text, kWide, Attribute::hostname},
-    {"server_name", Cell::server_name, Type::text, kWide, Attribute::server_name},
-    {"script_name", Cell::script_name, Type::text, kWide, Attribute::script_name},
-    {"schema", Cell::schema, Type::text, kWide, Attribute::schema},
-    {"status", Cell::status, Type::integer, 0, Attribute::status},
-    {"req_time", Cell::request_time, Type::real, 0, Attribute::request_time},
-});
-
-template <std::size_t kBefore, std::size_t kAfter>
-constexpr auto around_request(const RawColumn (&before)[kBefore], const RawColumn (&after)[kAfter]) {
-  std::array<RawColumn, kBefore + kOfRequest.size() + kAfter> all{};
-  std::ranges::copy(after, std::ranges::copy(kOfRequest, std::ranges::copy(before, all.begin()).out).out);
-  return all;
+RawColumn shown(const pool::Field* field) {
+  if (field->is_number()) return {field->column, Kind::number, type_of(*field), 0, field, divisor_of(field)};
+  return {field->column, field->text != nullptr ? Kind::name : Kind::timer_tags, Type::text, kWide, field};
 }
 
-constexpr auto kSlowRequests =
-    around_request({{"id", Cell::request_id}},
-                   {
-                       {"ru_utime", Cell::ru_utime, Type::real, 0, Attribute::ru_utime},
-                       {"ru_stime", Cell::ru_stime, Type::real, 0, Attribute::ru_stime},
-                       {"doc_size", Cell::document_size, Type::integer, 0, Attribute::document_size},
-                       {"mem_peak_usage", Cell::memory_peak, Type::integer, 0, Attribute::memory_peak},
-                       {"memory_footprint", Cell::memory_footprint, Type::integer, 0, Attribute::memory_footprint},
-                       {"timers_cnt", Cell::timer_count, Type::integer, 0, Attribute::timer_count},
-                       {"tags", Cell::request_tags, Type::text, kWide},
-                       {"timers", Cell::timer_breakdown, Type::text},
-                   });
+// As the Pinba engine shows it.
+RawColumn classic(const pool::Field* field, std::string_view name = {}) {
+  RawColumn column = shown(field);
+  if (!name.empty()) column.name = name;
+  if (column.width > 0) column.width = classic_width(field);
+  if (field == pool::field("schema")) column.kind = Kind::name_or_null;
+  column.type = type_of(*field, /*is_classic=*/true);
+  column.divisor = divisor_of(field, /*is_classic=*/true);
+  return column;
+}
 
-constexpr std::span<const RawColumn> kRequests = std::span(kSlowRequests).first(kSlowRequests.size() - 1);
+// A released table's SELECT * never changes, so the fields that came later follow as invisible columns.
+RawColumns with_later_fields(RawColumns columns, Level level) {
+  for (const pool::Field& later : pool::kFields) {
+    if (later.level != level || later.column.empty() || std::ranges::count(columns, &later, &RawColumn::field) > 0)
+      continue;
+    columns.emplace_back(shown(&later)).invisible = true;
+  }
+  return columns;
+}
 
-constexpr auto kTimers =
-    around_request({{"id", Cell::timer_id}, {"request_id", Cell::request_id}},
-                   {
-                       {"value", Cell::timer_value, Type::real, 0, Attribute::timer_value},
-                       {"hit_count", Cell::timer_hits, Type::integer, 0, Attribute::timer_hits},
-                       {"ru_utime", Cell::timer_ru_utime, Type::real, 0, Attribute::timer_ru_utime},
-                       {"ru_stime", Cell::timer_ru_stime, Type::real, 0, Attribute::timer_ru_stime},
-                       {"tags", Cell::timer_tag_set, Type::text, kWide, Attribute::timer_tag_set},
-                       {"request_tags", Cell::request_tags, Type::text, kWide},
-                   });
-
-bool is_id(Cell cell) { return cell == Cell::request_id || cell == Cell::timer_id; }
+RawColumns released_columns(Level level) {
+  RawColumns columns{{"id", Kind::request_id}};
+  if (level == Level::timer) columns = {{"id", Kind::timer_id}, {"request_id", Kind::request_id}};
+  const auto show = [&](std::initializer_list<const pool::Field*> fields) {
+    std::ranges::transform(fields, std::back_inserter(columns), shown);
+  };
+  columns.push_back({"time", Kind::time, Type::datetime});
+  show({field("hostname"), field("server_name"), field("script_name"), field("schema"), field("status"),
+        field("request_time")});
+  if (level == Level::timer) {
+    show({field("timer_value"), field("timer_hits"), field("timer_ru_utime"), field("timer_ru_stime"),
+          field("timer_tags")});
+  } else {
+    show({field("ru_utime"), field("ru_stime"), field("document_size"), field("memory_peak"), field("memory_footprint"),
+          field("timer_count")});
+  }
+  columns.push_back({level == Level::timer ? "request_tags" : "tags", Kind::request_tags, Type::text, kWide});
+  return columns;
+}
 
 }  // namespace
 
-std::span<const RawColumn> classic_request_columns() { return kClassicRequest; }
-std::span<const RawColumn> classic_timer_columns() { return kClassicTimer; }
-std::span<const RawColumn> classic_timertag_columns() { return kClassicTimerTag; }
-std::span<const RawColumn> requests_columns() { return kRequests; }
-std::span<const RawColumn> slow_requests_columns() { return kSlowRequests; }
-std::span<const RawColumn> timers_columns() { return kTimers; }
-
-Content describe_raw_table(std::span<const RawColumn> columns) {
-  Content content;
-  for (const RawColumn& raw : columns) {
-    content.columns.push_back({.name = std::string(raw.name),
-                               .type = raw.type,
-                               .length = raw.cell == Cell::request_tags ? kWide : raw.width,
-                               .nullable = !is_id(raw.cell) && raw.cell != Cell::tag_id,
-                               .seekable = is_id(raw.cell),
-                               .decimals = static_cast<std::uint8_t>(raw.cell == Cell::time ? 6 : 0)});
-    if (raw.name == "id") content.keys.push_back({"PRIMARY", true, {"id"}});
-    if (raw.name != "id" && is_id(raw.cell))
-      content.keys.push_back({std::string(raw.name), false, {std::string(raw.name)}});
-  }
-  return content;
+RawColumns classic_request_columns() {
+  return {{"id", Kind::request_id},
+          classic(field("hostname")),
+          classic(field("request_count"), "req_count"),
+          classic(field("server_name")),
+          classic(field("script_name")),
+          classic(field("document_size")),
+          classic(field("memory_peak")),
+          classic(field("request_time")),
+          classic(field("ru_utime")),
+          classic(field("ru_stime")),
+          classic(field("timer_count")),
+          classic(field("status")),
+          classic(field("memory_footprint")),
+          classic(field("schema")),
+          classic(field("tag_count"), "tags_cnt"),
+          {"tags", Kind::request_tags, Type::text, classic_width(field("request_tag"))},
+          {"timestamp", Kind::timestamp}};
 }
 
-std::optional<FlatColumn> find_flat_column(report::Source table, std::string_view name) {
-  for (const RawColumn& column : table == report::Source::requests ? kRequests : kTimers) {
-    if (equals_ignoring_case(column.name, name)) return FlatColumn{column.type, column.attribute};
+RawColumns classic_timer_columns() {
+  return {{"id", Kind::timer_id},
+          {"request_id", Kind::request_id},
+          classic(field("timer_hits")),
+          classic(field("timer_value"))};
+}
+
+RawColumns classic_timertag_columns() {
+  return {{"timer_id", Kind::timer_id},
+          {"tag_id", Kind::tag_id},
+          {"value", Kind::tag_value, Type::text, classic_width(field("timer_tag"))}};
+}
+
+RawColumns slow_requests_columns() {
+  RawColumns columns = released_columns(Level::request);
+  columns.push_back({"timers", Kind::timer_breakdown, Type::text});
+  return with_later_fields(std::move(columns), Level::request);
+}
+
+RawColumns flat_columns(Level level) { return with_later_fields(released_columns(level), level); }
+
+void describe_raw_table(const RawColumns& columns, TableProvider& provider) {
+  for (const RawColumn& raw : columns) {
+    const bool is_id = raw.kind == Kind::request_id || raw.kind == Kind::timer_id;
+    const std::string name(raw.name);
+    provider.columns.push_back({.name = name,
+                                .type = raw.type,
+                                .length = raw.kind == Kind::request_tags ? kWide : raw.width,
+                                .nullable = !is_id && raw.kind != Kind::tag_id,
+                                .seekable = is_id,
+                                .decimals = static_cast<std::uint8_t>(raw.kind == Kind::time ? 6 : 0),
+                                .invisible = raw.invisible});
+    if (is_id) provider.keys.push_back({name == "id" ? "PRIMARY" : name, name == "id", {name}});
   }
-  return std::nullopt;
 }
 
 }  // namespace pinbad::catalog

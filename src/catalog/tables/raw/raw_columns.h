@@ -1,62 +1,50 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
-#include <span>
 #include <string_view>
+#include <vector>
 
-#include "catalog/tables/content.h"
+#include "catalog/tables/provider.h"
 
 namespace pinbad::catalog {
 
-// Every value that a raw table can show. Those from request_tags on need storage or, from timer_id on, a timer.
-enum class Cell : std::uint8_t {
-  request_id,
-  time,
-  timestamp,
-  hostname,
-  server_name,
-  script_name,
-  schema,
-  schema_or_null,
-  status,
-  request_count,
-  request_time,
-  ru_utime,
-  ru_stime,
-  document_size,
-  memory_peak,
-  memory_footprint,
-  timer_count,
-  tag_count,
-  request_tags,
-  timer_breakdown,
-  timer_id,
-  timer_value,
-  timer_hits,
-  timer_ru_utime,
-  timer_ru_stime,
-  timer_tag_set,
-  tag_id,
-  tag_value,
-};
-
+// A column of a table that has a row for each request, timer or timer's tag.
 struct RawColumn {
+  enum class Kind : std::uint8_t {
+    number,        // Of `field`.
+    name,          // Of `field`.
+    name_or_null,  // The same, but NULL if it is empty.
+    timer_tags,    // The field of that name.
+    request_id,
+    timer_id,
+    time,
+    timestamp,
+    request_tags,
+    timer_breakdown,
+    tag_id,
+    tag_value,
+  };
+
   std::string_view name;
-  Cell cell;
-  sql::Type type = sql::Type::integer;  // A size is in bytes as an integer, and in KiB as a real.
-  std::uint32_t width = 0;              // Text is cut to it.
-  std::optional<report::Attribute> attribute;
+  Kind kind;
+  sql::Type type = sql::Type::integer;
+  std::uint32_t width = 0;  // Text is cut to it.
+  const pool::Field* field = nullptr;
+  double divisor = 1;
+  bool invisible = false;
 };
 
-[[nodiscard]] std::span<const RawColumn> classic_request_columns();
-[[nodiscard]] std::span<const RawColumn> classic_timer_columns();
-[[nodiscard]] std::span<const RawColumn> classic_timertag_columns();
-[[nodiscard]] std::span<const RawColumn> requests_columns();
-[[nodiscard]] std::span<const RawColumn> slow_requests_columns();
-[[nodiscard]] std::span<const RawColumn> timers_columns();
+using RawColumns = std::vector<RawColumn>;
 
-// Its columns and keys.
-[[nodiscard]] Content describe_raw_table(std::span<const RawColumn> columns);
+[[nodiscard]] RawColumns classic_request_columns();
+[[nodiscard]] RawColumns classic_timer_columns();
+[[nodiscard]] RawColumns classic_timertag_columns();
+[[nodiscard]] RawColumns slow_requests_columns();
+
+// Those of `requests`, or of `timers`. Every field of that level that has a column name is among them.
+[[nodiscard]] RawColumns flat_columns(pool::Level level);
+
+// Gives `provider` these columns, and their keys.
+void describe_raw_table(const RawColumns& columns, TableProvider& provider);
 
 }  // namespace pinbad::catalog

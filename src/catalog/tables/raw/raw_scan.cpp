@@ -22,9 +22,21 @@ std::pair<std::uint32_t, std::uint32_t> indexes_within(const Bounds& ids, std::u
   return {index(ids.low), index(ids.high + 1)};
 }
 
+sql::Error refusal(pool::Pin::Refusal why) {
+  if (why == pool::Pin::Refusal::no_memory) {
+    return {sql::ErrorCode::out_of_memory,
+            "Out of memory: running statements need more than query_memory, in which each block of raw requests that "
+            "they are reading counts as 256 KiB"};
+  }
+  return {sql::ErrorCode::interrupted,
+          "New requests have overwritten raw rows that this query still needed; make it quicker, read its "
+          "result sooner, or raise pinba_pool_memory"};
+}
+
 }  // namespace
 
 void RawScan::start(const RawBounds& bounds) {
+  ++starts_;
   bounds_ = bounds;
   const std::uint64_t first = std::max(serial_of(bounds.request_id.low, pool::kBlockRequestsMax),
                                        serial_of(bounds.timer_id.low, pool::kBlockTimersMax));
@@ -49,17 +61,19 @@ std::uint32_t RawScan::next_requests(std::size_t count_max) {
 }
 
 bool RawScan::enter_next_block() {
+  const bool stays = ahead_.empty() ? starts_ > 1 : pinned_ == &ahead_.front();  // A join will be back for more.
+  if (!stays) {
+    pin_ = {};
+    pinned_ = nullptr;
+  }
   if (ahead_.empty()) return false;
   const pool::Span& span = ahead_.front();
   ahead_ = ahead_.subspan(1);
-  if (pinned_ != &span) {
-    pin_ = pool::Pin(span);
-    pinned_ = pin_ ? &span : nullptr;
-    if (!pin_) {
-      throw sql::Error(sql::ErrorCode::interrupted,
-                       "New requests have overwritten raw rows that this query still needed; make it quicker, read its "
-                       "result sooner, or raise pinba_pool_memory");
-    }
+  if (!stays) {
+    auto pin = pool::Pin::of(span, pin_memory_);
+    if (!pin) throw refusal(pin.error());
+    pin_ = std::move(*pin);
+    pinned_ = &span;
     heap_ = span.block->heap();
   }
 

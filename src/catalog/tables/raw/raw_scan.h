@@ -25,25 +25,28 @@ struct RawRequest {
 
   [[nodiscard]] pool::Heap heap() const { return block->heap(); }
   [[nodiscard]] const pool::RequestRecord& request() const { return block->request(row); }
+  [[nodiscard]] static const pool::TimerRecord* timer() { return nullptr; }
   [[nodiscard]] std::uint64_t request_id() const { return pool::request_id(serial, row); }
   [[nodiscard]] WallTime arrival() const { return block->arrival(row).wall; }
 };
 
-// Walks a snapshot of the pool in the order of ids. It pins only the block that it is in.
+// Walks an extent of the pool in the order of ids. It pins only the block that it is in.
 class RawScan {
  public:
-  RawScan(const pool::Snapshot& snapshot, RawLevel level) : spans_(snapshot.spans()), level_(level) {}
+  RawScan(const pool::Extent& extent, RawLevel level, MemoryBudget& pin_memory)
+      : spans_(extent.spans), level_(level), pin_memory_(pin_memory) {}
 
   // Rows outside the bounds cost nothing, though some next to them may still come.
   void start(const RawBounds& bounds);
 
-  // Throws sql::Error if the pool has had to reuse a block that was still to come.
+  // Throws sql::Error if the pool has had to reuse a block that was still to come, or query_memory has no room
+  // for the pin.
   [[nodiscard]] bool next() {
     if (level_ == RawLevel::request) return next_request();
     if (level_ == RawLevel::timer) return next_timer();
     while (next_tag_ == tags_.size()) {
       if (!next_timer()) return false;
-      tags_ = heap().tags(timer());
+      tags_ = heap().tags(*timer());
       next_tag_ = 0;
     }
     ++next_tag_;
@@ -59,9 +62,7 @@ class RawScan {
   [[nodiscard]] std::uint64_t serial() const { return pinned_->serial; }
   [[nodiscard]] pool::Heap heap() const { return heap_; }
   [[nodiscard]] const pool::RequestRecord& request() const { return *request_; }
-  [[nodiscard]] const pool::TimerRecord& timer() const {
-    return heap_.timers(*request_)[next_timer_ - 1 - request_->first_timer];
-  }
+  [[nodiscard]] const pool::TimerRecord* timer() const { return timer_; }  // Null in a table of requests.
   [[nodiscard]] pool::Tag tag() const { return tags_[next_tag_ - 1]; }
   [[nodiscard]] std::uint64_t request_id() const { return pool::request_id(serial(), next_row_ - 1); }
   [[nodiscard]] std::uint64_t timer_id() const { return pool::timer_id(serial(), next_timer_ - 1); }
@@ -82,7 +83,7 @@ class RawScan {
       next_timer_ = std::max<std::uint32_t>(request_->first_timer, block_timers_.first);
       end_timer_ = std::min<std::uint32_t>(request_->first_timer + request_->timer_count, block_timers_.second);
     }
-    ++next_timer_;
+    timer_ = &heap_.timers(*request_)[next_timer_++ - request_->first_timer];
     return true;
   }
 
@@ -90,6 +91,8 @@ class RawScan {
 
   const std::span<const pool::Span> spans_;
   const RawLevel level_;
+  MemoryBudget& pin_memory_;
+  std::size_t starts_ = 0;
   RawBounds bounds_;
   std::span<const pool::Span> ahead_;
 
@@ -100,6 +103,7 @@ class RawScan {
   std::uint32_t next_row_ = 0;
   std::uint32_t end_row_ = 0;
   const pool::RequestRecord* request_ = nullptr;
+  const pool::TimerRecord* timer_ = nullptr;
   std::uint32_t next_timer_ = 0;  // Indexes in the block.
   std::uint32_t end_timer_ = 0;
   std::span<const pool::Tag> tags_;

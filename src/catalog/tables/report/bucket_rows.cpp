@@ -13,17 +13,17 @@ enum BucketColumn : std::uint8_t { kIndexValue, kSegment, kTimeValue, kCount, kP
 
 class BucketCursor final : public sql::Cursor {
  public:
-  explicit BucketCursor(const ReportView& view)
-      : view_(view), scale_(view.layout->spec.histograms.front().scale), histograms_(*view.snapshot) {}
+  explicit BucketCursor(const ReportRead& read)
+      : read_(read), scale_(read.layout.spec.histograms.front().scale), merger_(read.snapshot) {}
 
   void start(std::span<const sql::Constraint> constraints) override {
     groups_.clear();
-    if (view_.layout->spec.keys.empty()) {
-      groups_[""].resize(view_.snapshot->row_count());
+    if (read_.layout.spec.keys.empty()) {
+      groups_[""] = read_.rows;
     } else if (const auto named = std::ranges::find_if(constraints, names_a_row); named != constraints.end()) {
       std::string index_value;
-      for (std::size_t row = 0; row < view_.snapshot->row_count(); ++row) {
-        view_.format_index_value(row, index_value);
+      for (const report::RowId row : read_.rows) {
+        read_.format_index_value(row, index_value);
         if (sql::texts_equal(index_value, named->value.text())) groups_[index_value].push_back(row);
       }
     }
@@ -36,8 +36,8 @@ class BucketCursor final : public sql::Cursor {
     if (next_group_ == groups_.end()) return false;
     index_value_ = next_group_->first;
     counts_.assign(scale_.buckets, 0);
-    for (const std::size_t row : next_group_++->second) {
-      for (const Bin& bin : histograms_.bins(row, 0)) counts_[bin.bucket] += static_cast<std::int64_t>(bin.count);
+    for (const report::RowId row : next_group_++->second) {
+      for (const Bin& bin : merger_.bins(row, 0)) counts_[bin.bucket] += static_cast<std::int64_t>(bin.count);
     }
     total_ = static_cast<double>(std::accumulate(counts_.begin(), counts_.end(), std::int64_t{0}));
     bucket_ = 0;
@@ -51,7 +51,7 @@ class BucketCursor final : public sql::Cursor {
       case kSegment:
         return Value::of_integer(bucket_);
       case kTimeValue:
-        return Value::of_real(scale_.max * bucket_ / scale_.buckets / kSeconds);
+        return Value::of_real(scale_.max * bucket_ / scale_.buckets / std::micro::den);
       case kCount:
         return Value::of_integer(counts_[bucket_]);
       default:
@@ -60,15 +60,15 @@ class BucketCursor final : public sql::Cursor {
   }
 
  private:
-  using Groups = std::map<std::string, std::vector<std::size_t>>;  // Report rows that share an index_value.
+  using Groups = std::map<std::string, std::vector<report::RowId>>;  // Report rows that share an index_value.
 
   static bool names_a_row(const sql::Constraint& constraint) {
     return constraint.column == kIndexValue && constraint.comparison == sql::Comparison::equal;
   }
 
-  const ReportView& view_;
+  const ReportRead& read_;
   const report::Scale& scale_;
-  report::HistogramReader histograms_;
+  report::RowMerger merger_;
   Groups groups_;
   Groups::const_iterator next_group_;
   std::string_view index_value_;
@@ -79,17 +79,16 @@ class BucketCursor final : public sql::Cursor {
 
 class BucketRows final : public sql::Rows {
  public:
-  explicit BucketRows(ReportView view) : view_(std::move(view)) {}
+  explicit BucketRows(ReportRead read) : read_(std::move(read)) {}
 
   [[nodiscard]] std::uint64_t estimated_count() const override {
-    return std::max<std::uint64_t>(view_.snapshot->row_count(), 1) *
-           view_.layout->spec.histograms.front().scale.buckets;
+    return std::max<std::uint64_t>(read_.rows.size(), 1) * read_.layout.spec.histograms.front().scale.buckets;
   }
-  [[nodiscard]] std::size_t cursor_bytes() const override { return view_.cursor_bytes; }
-  [[nodiscard]] std::unique_ptr<sql::Cursor> cursor() const override { return std::make_unique<BucketCursor>(view_); }
+  [[nodiscard]] std::size_t cursor_bytes() const override { return read_.cursor_bytes; }
+  [[nodiscard]] std::unique_ptr<sql::Cursor> cursor() const override { return std::make_unique<BucketCursor>(read_); }
 
  private:
-  const ReportView view_;
+  const ReportRead read_;
 };
 
 }  // namespace
@@ -102,6 +101,6 @@ std::vector<sql::Column> bucket_columns() {
           {"percent", sql::Type::real}};
 }
 
-std::unique_ptr<sql::Rows> bucket_rows(ReportView view) { return std::make_unique<BucketRows>(std::move(view)); }
+std::unique_ptr<sql::Rows> bucket_rows(ReportRead read) { return std::make_unique<BucketRows>(std::move(read)); }
 
 }  // namespace pinbad::catalog

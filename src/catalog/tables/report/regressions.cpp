@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "catalog/tables/content.h"
+#include "catalog/tables/provider.h"
 
 namespace pinbad::catalog {
 namespace {
@@ -41,17 +41,18 @@ ORDER BY score DESC, script_name)";
 
 }  // namespace
 
-Content regressions_content() {
-  Content content{.columns = {{"script_name", sql::Type::text, pool::kTextBytesMax}}};
+ProviderRef regressions_provider() {
+  const auto view = std::make_shared<TableProvider>();
+  view->columns = {{"script_name", sql::Type::text, pool::kTextBytesMax}};
   for (const char* name :
        {"score", "req_per_sec", "req_per_sec_before", "p95", "p95_before", "error_share", "error_share_before"}) {
-    content.columns.push_back({name, sql::Type::real});
+    view->columns.push_back({name, sql::Type::real});
   }
   const auto built_in = fmt::arg("built_in", kBuiltInDatabase);
   const auto history = fmt::arg("history", kHistory);
   const std::string is_recent = fmt::format(fmt::runtime(kIsRecent), built_in, history);
-  content.view_select = fmt::format(fmt::runtime(kSelect), built_in, history, fmt::arg("is_recent", is_recent));
-  return content;
+  view->view_select = fmt::format(fmt::runtime(kSelect), built_in, history, fmt::arg("is_recent", is_recent));
+  return view;
 }
 
 }  // namespace pinbad::catalog

@@ -4,27 +4,28 @@
 #include <string>
 #include <vector>
 
-#include "catalog/compile/report_layout.h"
-#include "pinbad/report/snapshot.h"
-#include "pinbad/sql/table.h"
+#include "catalog/tables/provider.h"
 
 // A report's snapshot as the rows of a table.
 namespace pinbad::catalog {
 
-struct ReportView {
-  std::shared_ptr<const ReportLayout> layout;
-  std::shared_ptr<const report::Snapshot> snapshot;
+// One report table, as one statement reads it.
+struct ReportRead {
+  StatementReadRef statement_read;
+  const ReportLayout& layout;
+  const report::Snapshot& snapshot;
+  std::vector<report::RowId> rows;  // Those that the statement wants; not used for a timeline.
   std::size_t cursor_bytes = 0;
 
   // Replaces what `out` held.
-  void format_index_value(std::size_t row, std::string& out) const;
+  void format_index_value(report::RowId row, std::string& out) const;
 };
 
 // A row for each key, or for each step and key of a timeline.
-[[nodiscard]] std::unique_ptr<sql::Rows> report_rows(ReportView view);
+[[nodiscard]] std::unique_ptr<sql::Rows> report_rows(ReportRead read);
 
 // An hv.* table: a row for each bucket of the report rows that a query names by index_value.
 [[nodiscard]] std::vector<sql::Column> bucket_columns();
-[[nodiscard]] std::unique_ptr<sql::Rows> bucket_rows(ReportView view);
+[[nodiscard]] std::unique_ptr<sql::Rows> bucket_rows(ReportRead read);
 
 }  // namespace pinbad::catalog

@@ -1,8 +1,9 @@
 #include <algorithm>
+#include <map>
 
 #include <fmt/core.h>
 
-#include "catalog/definitions/table.h"
+#include "catalog/definitions/schema.h"
 #include "catalog/tables/listing.h"
 #include "catalog/tables/status/skips.h"
 
@@ -13,32 +14,26 @@ using report::ReportStats;
 
 // A table whose report has started.
 struct Active {
-  std::shared_ptr<const Table> table;
-  ReportStats stats;
+  TableRef table;
+  const ReportStats& stats;
   std::size_t sharing_tables = 0;
 
-  [[nodiscard]] const ReportLayout& layout() const { return *table->content().layout; }
+  [[nodiscard]] const ReportLayout& layout() const { return *table->provider().layout; }
+  [[nodiscard]] std::uint64_t serial() const { return table->provider().report()->serial; }
 };
 
-template <typename Wanted>
-auto plan_active(Wanted is_wanted) {
-  return [is_wanted](ReadPlan& plan) {
-    std::vector<std::shared_ptr<const Table>> tables = plan.all_tables();
-    std::erase_if(tables,
-                  [&](const auto& table) { return !table->content().layout || !is_wanted(*table->content().layout); });
-    const std::size_t first = plan.request.stats.size();
-    for (const auto& table : tables) plan.request.stats.push_back(table->content().report);
-    return [tables, first](const report::Reading& reading) {
-      const auto all_stats = std::span(reading.stats).subspan(first, tables.size());
-      std::vector<Active> active;
-      for (std::size_t i = 0; i < tables.size(); ++i) {
-        if (!all_stats[i].started) continue;
-        const auto sharing = std::ranges::count(all_stats, all_stats[i].serial, &ReportStats::serial);
-        active.push_back({tables[i], all_stats[i], static_cast<std::size_t>(sharing)});
-      }
-      return active;
-    };
-  };
+template <bool kPinba2Only>
+std::vector<Active> read_active(const StatementRead& read) {
+  std::vector<Active> active;
+  std::map<std::uint64_t, std::size_t> sharing;
+  for (const TableRef& table : read.schema->tables()) {
+    const std::optional<ReportLayout>& layout = table->provider().layout;
+    if (!layout || layout->shows_buckets || (kPinba2Only && layout->family != ReportLayout::Family::pinba2)) continue;
+    const auto stats = read.reading.stats->find(table->provider().report()->serial);
+    if (stats != read.reading.stats->end()) ++sharing[active.emplace_back(table, stats->second).serial()];
+  }
+  for (Active& each : active) each.sharing_tables = sharing[each.serial()];
+  return active;
 }
 
 auto stat(auto member) {
@@ -64,10 +59,10 @@ double microseconds_per_request(const Active& active) {
 
 }  // namespace
 
-Content active_reports_content() {
+ProviderRef active_reports_provider() {
   constexpr std::size_t kClassicColumns = 9;
-  Content content =
-      Listing<Active>()
+  const auto listing =
+      Listing<Active>(read_active<false>, {.stats = true})
           .add("id", described(&ReportLayout::Description::id))
           .add("name", path)
           .add("kind", described(&ReportLayout::Description::kind))
@@ -84,16 +79,16 @@ Content active_reports_content() {
           .add("skipped", [](const Active& active) { return describe_skips(active.layout().spec, active.stats); })
           .add("other_count", stat(&ReportStats::overflow_events))
           .add("slices_retired", stat(&ReportStats::slices_retired_early))
-          .content(plan_active([](const ReportLayout& layout) { return !layout.shows_buckets; }));
+          .finish();
   // So that SELECT * gives what it gives on the Pinba engine.
-  for (sql::Column& column : std::span(content.columns).subspan(kClassicColumns)) column.invisible = true;
-  return content;
+  for (sql::Column& column : std::span(listing->columns).subspan(kClassicColumns)) column.invisible = true;
+  return listing;
 }
 
-Content pinba2_active_content() {
+ProviderRef pinba2_active_provider() {
   const auto window = [](const Active& active) { return active.layout().spec.retention.length; };
-  return Listing<Active>()
-      .add("id", stat(&ReportStats::serial))
+  return Listing<Active>(read_active<true>, {.stats = true})
+      .add("id", &Active::serial)
       .add("table_name", path)
       .add("internal_name", [](const Active& active) { return path_of(active.table->first_name()); })
       .add("kind", described(&ReportLayout::Description::type))
@@ -126,7 +121,7 @@ Content pinba2_active_content() {
       .add("ru_utime", stat(&ReportStats::cpu))
       .add_null({"ru_stime", "last_tick_time", "last_tick_prepare_duration", "last_snapshot_merge_duration"},
                 sql::Type::real)
-      .content(plan_active([](const ReportLayout& layout) { return layout.family == ReportLayout::Family::pinba2; }));
+      .finish();
 }
 
 }  // namespace pinbad::catalog

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "pinbad/report/builder.h"
+#include "pinbad/report/snapshot.h"
 
 namespace pinbad::catalog {
 

@@ -22,14 +22,20 @@ struct Totals {
   rusage process{};
 };
 
-auto plan_totals(const ReadPlan& plan) {
-  return [&plan](const report::Reading&) {
-    const Sources& sources = plan.sources;
-    Totals totals{sources.intake.counters(), sources.builder.usage(), sources.pool.usage(),
-                  sources.clock.now() - plan.started};
-    getrusage(RUSAGE_SELF, &totals.process);
-    return std::vector{totals};
-  };
+std::vector<Totals> read_totals(const StatementRead& read) {
+  const Sources& sources = read.sources;
+  Totals totals{sources.intake.counters(), sources.builder.usage(), sources.pool.usage(),
+                sources.clock.now() - read.started};
+  getrusage(RUSAGE_SELF, &totals.process);
+  return {totals};
+}
+
+std::vector<SeenTag> read_tags(const StatementRead& read) { return *read.reading.tags; }
+
+std::vector<SeenTag> read_timer_tags(const StatementRead& read) {
+  std::vector<SeenTag> tags = read_tags(read);
+  std::erase_if(tags, [](const SeenTag& tag) { return !tag.of_timer; });
+  return tags;
 }
 
 Duration to_duration(const timeval& time) { return std::chrono::seconds(time.tv_sec) + Duration(time.tv_usec); }
@@ -41,7 +47,7 @@ std::uint64_t undecodable(const Totals& totals) { return totals.counters.undecod
 std::uint64_t refused(const Totals& totals) {
   return totals.counters.refused() + totals.counters.nested_requests_dropped;
 }
-std::size_t words(const Totals& totals) { return totals.reports.words; }
+std::size_t text_count(const Totals& totals) { return totals.reports.texts; }
 std::string build_string(const Totals& /*totals*/) { return "pinbad " + std::string(version()); }
 
 std::string join_examples(const SeenTag& tag) {
@@ -52,40 +58,31 @@ std::string join_examples(const SeenTag& tag) {
 
 }  // namespace
 
-Content classic_tag_content() {
-  Content content = Listing<SeenTag>().add("id", &SeenTag::id).add("name", &SeenTag::name).content([](ReadPlan& plan) {
-    plan.request.tags = true;
-    return [](const report::Reading& reading) {
-      std::vector<SeenTag> tags = reading.tags;
-      std::erase_if(tags, [](const SeenTag& tag) { return !tag.of_timer; });
-      return tags;
-    };
-  });
-  for (sql::Column& column : content.columns) column.nullable = false;
-  content.keys = {{"PRIMARY", true, {"id"}}, {"name", true, {"name"}}};
-  return content;
+ProviderRef classic_tag_provider() {
+  const auto tags =
+      Listing<SeenTag>(read_timer_tags, {.tags = true}).add("id", &SeenTag::id).add("name", &SeenTag::name).finish();
+  for (sql::Column& column : tags->columns) column.nullable = false;
+  tags->keys = {{"PRIMARY", true, {"id"}}, {"name", true, {"name"}}};
+  return tags;
 }
 
-Content tags_seen_content() {
-  return Listing<SeenTag>()
+ProviderRef tags_seen_provider() {
+  return Listing<SeenTag>(read_tags, {.tags = true})
       .add("name", &SeenTag::name)
       .add("kind", [](const SeenTag& tag) { return tag.of_timer ? "timer" : "request"; })
       .add("value_count", &SeenTag::value_count)
       .add("has_more_values", &SeenTag::has_more_values)
       .add("examples", join_examples)
       .add("last_seen", &SeenTag::last_seen)
-      .content([](ReadPlan& plan) {
-        plan.request.tags = true;
-        return [](const report::Reading& reading) { return reading.tags; };
-      });
+      .finish();
 }
 
-Content senders_content() {
+ProviderRef senders_provider() {
   const auto if_rejected = [](auto member) {
     return
         [member](const Sender& sender) { return sender.rejected > 0 ? std::optional(sender.*member) : std::nullopt; };
   };
-  return Listing<Sender>()
+  return Listing<Sender>([](const StatementRead& read) { return read.sources.intake.senders(); })
       .add("address", [](const Sender& sender) { return sender.address.to_string(); })
       .add("hostname",
            [](const Sender& sender) { return sender.accepted > 0 ? std::optional(sender.hostname) : std::nullopt; })
@@ -95,13 +92,11 @@ Content senders_content() {
       .add("rejected", &Sender::rejected)
       .add("last_reason", if_rejected(&Sender::last_reason))
       .add("last_rejected", if_rejected(&Sender::last_rejected))
-      .content([](const ReadPlan& plan) {
-        return [&plan](const report::Reading&) { return plan.sources.intake.senders(); };
-      });
+      .finish();
 }
 
-Content classic_status_content() {
-  return Listing<Totals>()
+ProviderRef classic_status_provider() {
+  return Listing<Totals>(read_totals)
       .add("current_temp_pool_size", [](const Totals& totals) { return totals.pool.unread_requests; })
       .add("current_timer_pool_size",
            [](const Totals& totals) { return totals.pool.bytes_max / (sizeof(pool::TimerRecord) + sizeof(pool::Tag)); })
@@ -109,12 +104,12 @@ Content classic_status_content() {
       .add("invalid_packets", undecodable)
       .add("invalid_request_data", refused)
       .add("build_string", build_string)
-      .add("dictionary_size", words)
-      .content(plan_totals);
+      .add("dictionary_size", text_count)
+      .finish();
 }
 
-Content pinba2_stats_content() {
-  return Listing<Totals>()
+ProviderRef pinba2_stats_provider() {
+  return Listing<Totals>(read_totals)
       .add("uptime", &Totals::uptime)
       .add("ru_utime", [](const Totals& totals) { return to_duration(totals.process.ru_utime); })
       .add("ru_stime", [](const Totals& totals) { return to_duration(totals.process.ru_stime); })
@@ -133,11 +128,11 @@ Content pinba2_stats_content() {
       .add_null({"coordinator_batches_received", "coordinator_batch_send_total", "coordinator_batch_send_err",
                  "coordinator_control_requests"})
       .add_null({"coordinator_ru_utime", "coordinator_ru_stime"}, sql::Type::real)
-      .add("dictionary_size", words)
+      .add("dictionary_size", text_count)
       .add_null({"dictionary_mem_hash", "dictionary_mem_list", "dictionary_mem_strings"})
       .add("version_info", build_string)
       .add("build_string", build_string)
-      .content(plan_totals);
+      .finish();
 }
 
 }  // namespace pinbad::catalog

@@ -1,5 +1,3 @@
-#include "catalog/tables/content.h"
-
 #include <algorithm>
 #include <array>
 
@@ -13,24 +11,24 @@ namespace {
 
 struct FixedType {
   std::string_view name;
-  Content (*content)();
+  ProviderRef (*provider)();
 };
 
 constexpr auto kFixedTypes = std::to_array<FixedType>({
-    {"request", classic_request_content},
-    {"timer", classic_timer_content},
-    {"timertag", classic_timertag_content},
-    {"tag", classic_tag_content},
-    {"status", classic_status_content},
-    {"active_reports", active_reports_content},
-    {"requests", requests_content},
-    {"timers", timers_content},
-    {"slow_requests", slow_requests_content},
-    {"regressions", regressions_content},
-    {"senders", senders_content},
-    {"tags_seen", tags_seen_content},
-    {"v2/active", pinba2_active_content},
-    {"v2/stats", pinba2_stats_content},
+    {"request", classic_request_provider},
+    {"timer", classic_timer_provider},
+    {"timertag", classic_timertag_provider},
+    {"tag", classic_tag_provider},
+    {"status", classic_status_provider},
+    {"active_reports", active_reports_provider},
+    {"requests", requests_provider},
+    {"timers", timers_provider},
+    {"slow_requests", slow_requests_provider},
+    {"regressions", regressions_provider},
+    {"senders", senders_provider},
+    {"tags_seen", tags_seen_provider},
+    {"v2/active", pinba2_active_provider},
+    {"v2/stats", pinba2_stats_provider},
 });
 
 [[noreturn]] void refuse_type(std::string_view comment) {
@@ -49,16 +47,16 @@ constexpr auto kFixedTypes = std::to_array<FixedType>({
 
 }  // namespace
 
-Content compile_comment(std::string_view comment, const Options& options, report::Builder& builder) {
+ProviderRef compile_comment(std::string_view comment, const Options& options, const Sources& sources) {
   // The engine lets any type be followed by empty parts.
   const std::string_view bare =
       comment.ends_with("::") ? comment.substr(0, comment.find_last_not_of(':') + 1) : comment;
   if (const auto* fixed = std::ranges::find(kFixedTypes, bare, &FixedType::name); fixed != kFixedTypes.end()) {
-    return fixed->content();
+    return fixed->provider();
   }
-  if (comment.starts_with("v2/")) return report_content(compile_pinba2(comment, options), builder);
-  if (auto layout = compile_timeline(comment, options)) return report_content(std::move(*layout), builder);
-  if (auto layout = compile_classic(comment, options)) return report_content(std::move(*layout), builder);
+  if (comment.starts_with("v2/")) return report_provider(compile_pinba2(comment, options), sources);
+  if (auto layout = compile_timeline(comment, options)) return report_provider(std::move(*layout), sources);
+  if (auto layout = compile_classic(comment, options)) return report_provider(std::move(*layout), sources);
   refuse_type(comment);
 }
 

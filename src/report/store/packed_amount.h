@@ -6,41 +6,41 @@
 
 #include "pinbad/report/chunk.h"
 
-// How a chunk stores a sum: in 1 to 7 bytes whose low 3 bits give their number, or as a marker and all 16 bytes.
+// How a chunk stores an amount: in 1 to 7 bytes whose low 3 bits give their number, or as a marker and all 16 bytes.
 // It is as small as a varint, but needs no branch on its length, which the processor would often guess wrong.
-namespace pinbad::report::packed_sum {
+namespace pinbad::report::packed_amount {
 
-inline constexpr std::size_t kBytesMax = 1 + sizeof(Sum);
-inline constexpr std::size_t kPadding = sizeof(std::uint64_t);  // take() may load this far past the last sum.
+inline constexpr std::size_t kBytesMax = 1 + sizeof(Amount);
+inline constexpr std::size_t kPadding = sizeof(std::uint64_t);  // take() may load this far past the last amount.
 inline constexpr unsigned kLengthBits = 3;
 
 inline std::uint64_t to_little_endian(std::uint64_t word) {
   return std::endian::native == std::endian::little ? word : std::byteswap(word);
 }
 
-// Needs kBytesMax of room. Returns the end of the sum.
+// Needs kBytesMax of room. Returns the end of the amount.
 template <typename Unsigned>
-char* put(char* out, Unsigned sum) {
-  if (sum >> (56 - kLengthBits) != 0) [[unlikely]] {
-    const Sum wide = sum;
+char* put(char* out, Unsigned amount) {
+  if (amount >> (56 - kLengthBits) != 0) [[unlikely]] {
+    const Amount wide = amount;
     *out = 0;
     std::memcpy(out + 1, &wide, sizeof wide);
     return out + kBytesMax;
   }
-  const std::uint64_t shifted = static_cast<std::uint64_t>(sum) << kLengthBits;
+  const std::uint64_t shifted = static_cast<std::uint64_t>(amount) << kLengthBits;
   const auto length = static_cast<unsigned>(std::bit_width(shifted | 1U) + 7) / 8;
   const std::uint64_t word = to_little_endian(shifted | length);
   std::memcpy(out, &word, sizeof word);
   return out + length;
 }
 
-inline Sum take(const char*& in) {
+inline Amount take(const char*& in) {
   std::uint64_t word = 0;
   std::memcpy(&word, in, sizeof word);
   word = to_little_endian(word);
   const unsigned length = word % (1U << kLengthBits);
   if (length == 0) [[unlikely]] {
-    Sum wide = 0;
+    Amount wide = 0;
     std::memcpy(&wide, in + 1, sizeof wide);
     in += kBytesMax;
     return wide;
@@ -49,4 +49,4 @@ inline Sum take(const char*& in) {
   return (word & ((std::uint64_t{1} << 8 * length) - 1)) >> kLengthBits;
 }
 
-}  // namespace pinbad::report::packed_sum
+}  // namespace pinbad::report::packed_amount

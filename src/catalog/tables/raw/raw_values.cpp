@@ -1,4 +1,4 @@
-#include "catalog/tables/raw/raw_cells.h"
+#include "catalog/tables/raw/raw_values.h"
 
 #include <vector>
 
@@ -16,18 +16,21 @@ void format_breakdown(pool::Heap heap, const pool::RequestRecord& request, std::
   std::string tags;
   for (const pool::TimerRecord& timer : std::span(timers).first(std::min(timers.size(), kTimersShown))) {
     pool::format_tag_set(heap, heap.tags(timer), tags);
-    out += fmt::format("{}{} s in {} hit{}: {}", out.empty() ? "" : "; ", seconds_cell(timer.numbers.value).real(),
-                       timer.numbers.hits, timer.numbers.hits == 1 ? "" : "s", tags);
+    out += fmt::format("{}{} s in {} hit{}: {}", out.empty() ? "" : "; ",
+                       to_seconds(Duration(pool::to_micros(timer.numbers.value))), timer.numbers.hits,
+                       timer.numbers.hits == 1 ? "" : "s", tags);
   }
   if (timers.size() > kTimersShown) out += fmt::format("; {} more", timers.size() - kTimersShown);
 }
 
 }  // namespace
 
-sql::Value formatted_cell(const RawColumn& column, pool::Heap heap, const pool::RequestRecord& request,
-                          std::string& storage) {
-  if (column.cell == Cell::request_tags) {
+sql::Value formatted_value(const RawColumn& column, pool::Heap heap, const pool::RequestRecord& request,
+                           const pool::TimerRecord* timer, std::string& storage) {
+  if (column.kind == RawColumn::Kind::request_tags) {
     pool::format_tags(heap, heap.tags(request), column.width, storage);
+  } else if (column.kind == RawColumn::Kind::timer_tags) {
+    pool::format_tag_set(heap, heap.tags(*timer), storage);
   } else {
     format_breakdown(heap, request, storage);
   }

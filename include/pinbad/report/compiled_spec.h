@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "pinbad/report/spec.h"
+
+namespace pinbad::report {
+
+// A Filter::Expression, compiled by the module that knows SQL. Only the builder's thread calls it. Where it has no
+// verdict it throws a std::runtime_error that says why; the event is then left out, and counted as an error.
+class ExpressionTest {
+ public:
+  virtual ~ExpressionTest() = default;
+  [[nodiscard]] virtual bool passes_text(std::optional<std::string_view> text) = 0;  // Nothing for a missing tag.
+  [[nodiscard]] virtual bool passes_number(std::uint64_t number) = 0;
+};
+
+// What it throws goes to the caller of Builder::acquire().
+using CompileExpression = std::function<std::unique_ptr<ExpressionTest>(const Filter&)>;
+
+// A spec that is ready to be counted.
+struct CompiledSpec {
+  std::uint64_t serial;  // From 1, and never reused.
+  ReportSpec spec;
+  std::vector<std::unique_ptr<ExpressionTest>> tests;  // One for each filter; null unless it is an expression.
+};
+
+// Names a report, and keeps it alive: it ends soon after the last of these.
+using ReportRef = std::shared_ptr<const CompiledSpec>;
+
+}  // namespace pinbad::report

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "catalog/compile/report_layout.h"
+#include "pinbad/catalog/catalog.h"
+#include "pinbad/report/builder.h"
+#include "pinbad/sql/catalog.h"
+
+namespace pinbad::catalog {
+
+class Schema;
+
+// What one statement's tables make their rows from: one reading of the builder, so that they all show one moment.
+struct StatementRead {
+  // Cancels the statement when the builder wants back the memory that its reading keeps alive.
+  struct Cancel {
+    sql::StatementContext& statement;
+    void operator()() const {
+      statement.cancel("it kept more of the reports' old data alive than query_memory has room for");
+    }
+  };
+
+  const Sources& sources;
+  const Instant started;  // When the catalog was opened.
+  sql::StatementContext& statement;
+  const std::shared_ptr<const Schema> schema;
+  const report::Reading reading;
+  const std::stop_callback<Cancel> cancel{reading.hold ? reading.hold->stop.get_token() : std::stop_token(),
+                                          Cancel{statement}};
+};
+
+// Rows that go on using the reading keep one of these.
+using StatementReadRef = std::shared_ptr<const StatementRead>;
+
+// What fills a table: its columns in order, under their usual names, and the way to its rows. Immutable once shared.
+class TableProvider {
+ public:
+  virtual ~TableProvider() = default;
+
+  // `read` has all that `needs` asks for. Never called for a view, which the engine expands.
+  [[nodiscard]] virtual std::unique_ptr<sql::Rows> rows(const sql::TableRead& /*table*/,
+                                                        const StatementReadRef& /*read*/) const {
+    return nullptr;
+  }
+
+  std::vector<sql::Column> columns;
+  std::vector<sql::Key> keys;
+  report::ReadRequest needs;
+  std::string view_select;
+  bool has_tags = false;
+  bool is_deletable = false;           // DELETE FROM it empties all the tables.
+  std::optional<ReportLayout> layout;  // If it shows a report, which is then the one in `needs`.
+
+  [[nodiscard]] const report::ReportRef& report() const { return needs.reports.front(); }
+};
+
+using ProviderRef = std::shared_ptr<const TableProvider>;
+
+// Where a shipped view finds the built-in tables, whatever users have done with their names. It is not listed.
+inline constexpr std::string_view kBuiltInDatabase = "pinba_built_in";
+
+// report/
+[[nodiscard]] ProviderRef report_provider(ReportLayout layout, const Sources& sources);
+[[nodiscard]] ProviderRef regressions_provider();
+
+// raw/
+[[nodiscard]] ProviderRef classic_request_provider();
+[[nodiscard]] ProviderRef classic_timer_provider();
+[[nodiscard]] ProviderRef classic_timertag_provider();
+[[nodiscard]] ProviderRef requests_provider();
+[[nodiscard]] ProviderRef timers_provider();
+[[nodiscard]] ProviderRef slow_requests_provider();
+
+// status/
+[[nodiscard]] ProviderRef classic_tag_provider();
+[[nodiscard]] ProviderRef tags_seen_provider();
+[[nodiscard]] ProviderRef senders_provider();
+[[nodiscard]] ProviderRef classic_status_provider();
+[[nodiscard]] ProviderRef pinba2_stats_provider();
+[[nodiscard]] ProviderRef active_reports_provider();
+[[nodiscard]] ProviderRef pinba2_active_provider();
+
+}  // namespace pinbad::catalog

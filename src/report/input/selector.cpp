@@ -1,0 +1,124 @@
+#include "report/input/selector.h"
+
+#include <numeric>
+#include <stdexcept>
+
+#include <absl/container/flat_hash_map.h>
+#include <fmt/core.h>
+
+namespace pinbad::report {
+namespace {
+
+using Events = Selector::Events;
+
+void assign_range(Events& events, std::uint32_t begin, std::uint32_t end) {
+  events.resize(end - begin);
+  std::iota(events.begin(), events.end(), begin);
+}
+
+void replace_requests_with_their_timers(const Batch& batch, Events& events) {
+  if (events.empty()) return;
+  const bool has_gaps = events.back() - events.front() + 1 != events.size();
+  if (!has_gaps) return assign_range(events, batch.first_timer(events.front()), batch.first_timer(events.back() + 1));
+  for (const std::uint32_t request : std::exchange(events, {})) {
+    for (std::uint32_t timer = batch.first_timer(request); timer < batch.first_timer(request + 1); ++timer) {
+      events.push_back(timer);
+    }
+  }
+}
+
+std::size_t count_requests(const Batch& batch, const Events& timers) {
+  const auto requests = batch.timer_requests();
+  std::size_t count = 0;
+  std::uint32_t previous = kNoId;
+  for (const std::uint32_t timer : timers) count += std::exchange(previous, requests[timer]) != requests[timer] ? 1 : 0;
+  return count;
+}
+
+}  // namespace
+
+Selector::Selector(const CompiledSpec& report, Batch& batch, FilterMeter& meter, ReportStats& stats)
+    : report_(report), spec_(report.spec), batch_(batch), meter_(meter), stats_(stats) {
+  if (!spec_.filters.empty()) meter_.start(batch.event_count(spec_.level));
+}
+
+void Selector::select(std::uint32_t begin, std::uint32_t end, Events& events) {
+  assign_range(events, begin, end);
+  stats_.requests_seen += events.size();
+  stats_.requests_filtered += apply_filters(Level::request, events);
+  stats_.requests_without_tag += require_tags(Level::request, events);
+  if (spec_.level == Level::request) {
+    stats_.requests_counted += events.size();
+    return;
+  }
+
+  replace_requests_with_their_timers(batch_, events);
+  if (events.empty()) return;
+  stats_.timers_seen += events.size();
+  stats_.timers_filtered += apply_filters(Level::timer, events);
+  require_tags(Level::timer, events);
+  stats_.timers_counted += events.size();
+  stats_.requests_counted += count_requests(batch_, events);
+}
+
+std::size_t Selector::apply_filters(Level level, Events& events) {
+  const std::size_t before = events.size();
+  for (std::size_t i = 0; i < spec_.filters.size(); ++i) {
+    const Attribute& attribute = spec_.filters[i].attribute;
+    const auto& condition = spec_.filters[i].condition;
+    ExpressionTest* const test = report_.tests[i].get();
+    if (attribute.field->level != level) continue;
+    if (const auto* equals = std::get_if<Filter::Equals>(&condition)) {
+      const auto texts = batch_.texts(level, attribute);
+      const TextId wanted = batch_.find_text(equals->text);
+      std::erase_if(events, [&](std::uint32_t event) { return texts[event] != wanted; });
+    } else if (const auto* range = std::get_if<Filter::Between>(&condition)) {
+      const auto numbers = batch_.numbers(level, attribute.field);
+      std::erase_if(events, [&](auto event) { return numbers[event] < range->min || numbers[event] > range->max; });
+    } else if (attribute.field->is_number()) {
+      const auto passes = [&](std::uint64_t number) { return test->passes_number(number); };
+      apply_expression(batch_.numbers(level, attribute.field), passes, events);
+    } else {
+      const auto passes = [&](TextId id) { return test->passes_text(batch_.text(id)); };
+      apply_expression(batch_.texts(level, attribute), passes, events);
+    }
+  }
+  return before - events.size();
+}
+
+// Each distinct value is tested once.
+template <typename Value, typename Passes>
+void Selector::apply_expression(std::span<const Value> values, Passes passes, Events& events) {
+  const auto judge = [&](Value value) {
+    try {
+      return passes(value) ? Verdict::passes : Verdict::fails;
+    } catch (const std::runtime_error& error) {
+      stats_.last_error = error.what();
+      return Verdict::error;
+    }
+  };
+  absl::flat_hash_map<Value, Verdict> verdicts;
+  std::erase_if(events, [&](std::uint32_t event) {
+    if (!stats_.stop_reason.empty()) return true;
+    const auto [verdict, is_new] = verdicts.try_emplace(values[event]);
+    if (is_new) verdict->second = judge(values[event]);
+    if (is_new && meter_.is_overdrawn()) {
+      stats_.stop_reason = fmt::format("its conditions take more than {} microseconds for each request or timer",
+                                       FilterMeter::kPerEvent.count());
+    }
+    stats_.filter_errors += verdict->second == Verdict::error ? 1 : 0;
+    return verdict->second != Verdict::passes;
+  });
+}
+
+std::size_t Selector::require_tags(Level level, Events& events) {
+  const std::size_t before = events.size();
+  for (std::size_t k = 0; k < spec_.keys.size() && !spec_.keeps_missing_tags; ++k) {
+    if (!spec_.keys[k].field->is_tag() || spec_.keys[k].field->level != level) continue;
+    const auto texts = batch_.texts(level, spec_.keys[k]);
+    stats_.lacking_key[k] += std::erase_if(events, [&](std::uint32_t event) { return texts[event] == kMissingText; });
+  }
+  return before - events.size();
+}
+
+}  // namespace pinbad::report

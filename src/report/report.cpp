@@ -1,0 +1,198 @@
+#include "report/report.h"
+
+#include <absl/container/inlined_vector.h>
+
+#include "pinbad/base/assert.h"
+#include "report/input/selector.h"
+
+namespace pinbad::report {
+namespace {
+
+// Adds the thread's CPU time during its life to a total.
+class CpuMeter {
+ public:
+  explicit CpuMeter(Duration& total) : total_(total) {}
+  CpuMeter(const CpuMeter&) = delete;
+  CpuMeter& operator=(const CpuMeter&) = delete;
+  ~CpuMeter() { total_ += thread_cpu_time() - start_; }
+
+ private:
+  Duration& total_;
+  const Duration start_ = thread_cpu_time();
+};
+
+}  // namespace
+
+Report::Report(const CompiledSpec& compiled, Workspace& workspace, Moment since, Instant now)
+    : compiled_(compiled),
+      spec_(compiled.spec),
+      workspace_(workspace),
+      started_(now),
+      memory_(workspace.accounts.owner->limit(), workspace.accounts.owner),
+      accounts_{&memory_, workspace.accounts.held},
+      rows_(spec_, workspace.texts, accounts_),
+      tally_(spec_, rows_, memory_),
+      slices_(spec_, rows_, workspace.writer, accounts_, since),
+      stats_{.lacking_key = std::vector<std::uint64_t>(spec_.keys.size())} {}
+
+void Report::add(Batch& batch, std::size_t new_rows_max) {
+  const CpuMeter meter(stats_.cpu);
+  new_rows_left_ = new_rows_max;
+  Selector selector(compiled_, batch, workspace_.filter_meter, stats_);
+  std::uint32_t begin = 0;
+  const auto add_requests_before = [&](std::uint32_t end) {
+    const std::uint64_t errors = stats_.filter_errors;
+    selector.select(std::exchange(begin, end), end, workspace_.events);
+    if (stats_.filter_errors > errors) slices_.note_filter_error();
+    if (workspace_.events.empty()) return;
+    find_cells(batch);
+    tally_.add(batch, workspace_.events, workspace_.cells);
+  };
+  for (const Batch::Burst& burst : batch.bursts()) {
+    if (!slices_.is_due(burst.arrival)) continue;
+    add_requests_before(burst.first_request);
+    close_slice(burst.arrival);
+  }
+  add_requests_before(batch.request_count());
+  if (tally_.is_full()) freeze();
+}
+
+// Gives each of the workspace's events the cell of its row.
+void Report::find_cells(Batch& batch) {
+  absl::InlinedVector<const TextId*, 8> columns;
+  for (const Attribute& key : spec_.keys) columns.push_back(batch.texts(spec_.level, key).data());
+  const std::span<const TextId* const> all(columns.data(), columns.size());
+  workspace_.hashes.resize(workspace_.events.size());
+  workspace_.cells.resize(workspace_.events.size());
+  // With the usual numbers of keys known to the compiler, the loops over them disappear.
+  switch (all.size()) {
+    case 0:
+      return find_cells(all.first<0>());
+    case 1:
+      return find_cells(all.first<1>());
+    case 2:
+      return find_cells(all.first<2>());
+    case 3:
+      return find_cells(all.first<3>());
+    default:
+      return find_cells(all);
+  }
+}
+
+template <std::size_t KeyCount>
+void Report::find_cells(std::span<const TextId* const, KeyCount> columns) {
+  const std::span<const std::uint32_t> events = workspace_.events;
+  std::uint32_t* const hashes = workspace_.hashes.data();
+  std::uint32_t* const cells = workspace_.cells.data();
+  for (std::size_t i = 0; i < events.size(); ++i) {
+    std::uint32_t hash = 0;
+    for (const TextId* column : columns) hash = RowTable::mix(hash, column[events[i]]);
+    hashes[i] = hash;
+  }
+
+  constexpr std::size_t kLookAhead = 12;
+  const bool looks_ahead = rows_.is_large();
+  for (std::size_t i = 0; i < events.size(); ++i) {
+    if (looks_ahead && i + 2 * kLookAhead < events.size()) {
+      rows_.prefetch_slot(hashes[i + 2 * kLookAhead]);
+      rows_.prefetch_row(hashes[i + kLookAhead]);
+    }
+    const std::uint32_t event = events[i];
+    const RowId row = rows_.find(hashes[i], [&](const TextId* keys) {
+      TextId difference = 0;
+      for (const TextId* column : columns) difference |= *keys++ ^ column[event];
+      return difference == 0;
+    });
+    const std::uint32_t cell = row == kNoId ? kNoId : rows_.marks(row).cell;
+    cells[i] = cell != kNoId ? cell : admit(row, columns, event);
+  }
+}
+
+// The slow path of an event whose row has no cell in the tally yet. `row` is kNoId if there is no such row at all.
+// Returns the cell to add the event to: its own row's if there is room for that, or else the other row's.
+std::uint32_t Report::admit(RowId row, std::span<const TextId* const> key_columns, std::uint32_t event) {
+  if (!spec_.keys.empty() && !try_take_room(row)) {
+    ++stats_.overflow_events;
+    ++workspace_.overflow_events;
+    slices_.note_overflow();
+    row = rows_.other();
+    if (rows_.marks(row).cell != kNoId) return rows_.marks(row).cell;
+  } else if (row == kNoId) {
+    new_keys_.clear();
+    for (const TextId* column : key_columns) new_keys_.push_back(column[event]);
+    row = rows_.find_or_insert(new_keys_);
+  }
+  rows_.marks(row).slice = slices_.open_number();
+  return tally_.open_cell(row);
+}
+
+// Whether the row may have events in the open slice. If so, it now counts against the limits on new rows and on keys.
+bool Report::try_take_room(RowId row) {
+  const Retention& retention = spec_.retention;
+  const bool is_new = row == kNoId;
+  if (is_new && new_rows_left_ == 0) return false;
+  if (is_new && retention.kind == Retention::Kind::forever && rows_.size() >= retention.keys_max) return false;
+  if (retention.is_timeline() && (is_new || rows_.marks(row).slice != slices_.open_number())) {
+    // Half of each step is kept for keys that the timeline knows, so that a flood of names cannot crowd them out.
+    if (keys_in_step_ >= retention.keys_max || (is_new && new_rows_in_step_ * 2 >= retention.keys_max)) return false;
+    ++keys_in_step_;
+    new_rows_in_step_ += is_new ? 1 : 0;
+  }
+  new_rows_left_ -= is_new ? 1 : 0;
+  return true;
+}
+
+void Report::advance(Moment now) {
+  const bool is_due = slices_.is_due(now);
+  if (!is_due && !slices_.has_expired(now.instant)) return;
+  const CpuMeter meter(stats_.cpu);
+  if (is_due) close_slice(now);
+  slices_.expire(now.instant);
+}
+
+void Report::close_slice(Moment now) {
+  if (tally_.empty()) tally_.release_memory();
+  freeze();
+  slices_.close(now);
+  keys_in_step_ = new_rows_in_step_ = 0;
+}
+
+void Report::freeze() {
+  if (tally_.empty()) return;
+  tally_.freeze(workspace_.tally_scratch, workspace_.writer);
+  slices_.add_chunk();
+}
+
+void Report::compact() {
+  freeze();
+  tally_.release_memory();
+}
+
+bool Report::drop_oldest_slice(Instant now) {
+  PINBAD_ASSERT(tally_.empty());
+  if (spec_.retention.kind == Retention::Kind::forever || !slices_.drop_oldest(now)) return false;
+  ++stats_.slices_retired_early;
+  ++workspace_.slices_retired_early;
+  return true;
+}
+
+ReportStats Report::stats(Instant now) {
+  if (spec_.keys.empty()) freeze();
+  ReportStats stats = stats_;
+  slices_.describe(stats, now);
+  stats.uptime = now - started_;
+  stats.rows = rows_.size();
+  stats.bytes = bytes();
+  if (spec_.keys.empty()) stats.keyless_count = static_cast<std::uint64_t>(rows_.total(ReportSpec::kCount));
+  return stats;
+}
+
+void Report::share(Snapshot& snapshot, Instant now) {
+  const CpuMeter meter(stats_.cpu);
+  freeze();
+  slices_.share(snapshot, now);
+  rows_.share(snapshot);
+  snapshot.stats = stats(now);
+}
+
+}  // namespace pinbad::report

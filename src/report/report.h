@@ -1,0 +1,88 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "report/input/batch.h"
+#include "report/input/filter_meter.h"
+#include "report/store/row_table.h"
+#include "report/store/slices.h"
+#include "report/store/tally.h"
+
+namespace pinbad::report {
+
+// What the reports that one thread counts have in common.
+struct Workspace {
+  Accounts accounts;
+  InternTable& texts;
+  FilterMeter filter_meter;
+  ChunkWriter writer;
+  Tally::Scratch tally_scratch;
+  std::vector<std::uint32_t> events;  // Of the batch, that the report in hand counts.
+  std::vector<std::uint32_t> hashes;  // Of each of those events' keys.
+  std::vector<std::uint32_t> cells;   // In the tally, for each of those events.
+  std::uint64_t overflow_events = 0;
+  std::uint64_t slices_retired_early = 0;
+};
+
+// The running state of one ReportSpec. An event finds its row and goes into the tally; the tally freezes into chunks;
+// chunks make up slices; slices expire. Only the builder's thread uses it.
+class Report {
+ public:
+  // `compiled` and `workspace` must outlive it. It will get every event from `since` on.
+  Report(const CompiledSpec& compiled, Workspace& workspace, Moment since, Instant now);
+
+  // Keys beyond the first `new_rows_max` new ones go to the other row.
+  void add(Batch& batch, std::size_t new_rows_max);
+
+  // Closes and expires slices. No event from before `now` should come later.
+  void advance(Moment now);
+
+  // Frees memory by packing the tally into a chunk, which loses nothing.
+  void compact();
+
+  // Frees memory by dropping the oldest slice, so the report covers less than its window. Returns false if it has no
+  // slice that it may drop. Requires compact() first.
+  bool drop_oldest_slice(Instant now);
+
+  // Fills in all of the snapshot but its `report` and `text_pages`.
+  void share(Snapshot& snapshot, Instant now);
+  [[nodiscard]] ReportStats stats(Instant now);
+
+  // Not empty once its filters have taken too long. It has then missed events, and must not be shown.
+  [[nodiscard]] const std::string& stop_reason() const { return stats_.stop_reason; }
+  void set_stop_reason(std::string reason) { stats_.stop_reason = std::move(reason); }
+
+  [[nodiscard]] const ReportSpec& spec() const { return spec_; }
+  [[nodiscard]] std::size_t row_count() const { return rows_.size(); }
+  [[nodiscard]] std::size_t bytes_to_close() const { return slices_.bytes_to_close(); }
+
+  // With the texts of its keys, though other reports may share those.
+  [[nodiscard]] std::size_t bytes() const { return memory_.used() + rows_.key_text_bytes(); }
+
+ private:
+  void find_cells(Batch& batch);
+  template <std::size_t KeyCount>
+  void find_cells(std::span<const TextId* const, KeyCount> columns);
+  [[nodiscard]] std::uint32_t admit(RowId row, std::span<const TextId* const> key_columns, std::uint32_t event);
+  [[nodiscard]] bool try_take_room(RowId row);
+  void close_slice(Moment now);
+  void freeze();
+
+  const CompiledSpec& compiled_;
+  const ReportSpec& spec_;
+  Workspace& workspace_;
+  const Instant started_;
+  MemoryBudget memory_;
+  const Accounts accounts_;
+  RowTable rows_;
+  Tally tally_;
+  Slices slices_;
+  ReportStats stats_;
+  std::size_t new_rows_left_ = 0;
+  std::size_t keys_in_step_ = 0;
+  std::size_t new_rows_in_step_ = 0;
+  std::vector<TextId> new_keys_;
+};
+
+}  // namespace pinbad::report

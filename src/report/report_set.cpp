@@ -1,0 +1,220 @@
+#include "report/report_set.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include <fmt/core.h>
+
+#include "pinbad/base/assert.h"
+
+namespace pinbad::report {
+
+ReportSet::ReportSet(pool::Pool& pool, const Clock& clock, const BuilderOptions& options, MemoryBudget& query_memory,
+                     Governor& governor, Log log)
+    : pool_(pool),
+      clock_(clock),
+      query_memory_(query_memory),
+      governor_(governor),
+      log_(std::move(log)),
+      grid_(options.window),
+      texts_(governor.accounts()),
+      workspace_{governor.accounts(), texts_, FilterMeter(clock)},
+      slow_requests_(texts_, options.window, options.slow_requests_per_script, governor.accounts()),
+      horizon_(clock.moment()) {}
+
+void ReportSet::want(const ReportRef& report) {
+  Entry& entry = entries_[report->serial];
+  entry.compiled = report;
+  if (entry.stage != Stage::stopped || clock_.now() - entry.stopped_at < std::chrono::minutes(1)) return;
+  entry.stage = Stage::wanted;
+  entry.report.reset();
+}
+
+void ReportSet::count() {
+  std::erase_if(entries_, [](const auto& entry) { return entry.second.compiled.use_count() == 1; });
+  Moment reached = clock_.moment();
+  ArrivalOrder order;
+  order.add(pool_.unread());
+  while (!order.empty() && batch_.add(order, governor_.batch_events())) {
+  }
+  is_behind_ = !order.empty();
+
+  if (!batch_.bursts().empty()) {
+    const Moment newest = batch_.bursts().back().arrival;
+    if (is_behind_ || newest.instant > reached.instant) reached = newest;
+    feed(Stage::current);
+    slow_requests_.add(batch_);
+    tags_.add(batch_);
+    const std::vector<pool::Span> spans = batch_.spans();
+    if (replay_) {
+      replay_->append(spans);
+      replay_debt_ += 2 * std::size_t{batch_.request_count()};
+    }
+    batch_.clear();
+    pool_.mark_read(spans);
+  }
+
+  if (reached.instant >= horizon_.instant) horizon_ = reached;
+  const Instant cutoff = grid_.cutoff(horizon_.instant);
+  pool_.trim(cutoff);
+  slow_requests_.expire_before(cutoff);
+  tags_.expire_before(cutoff);
+  advance(Stage::current, horizon_);
+}
+
+// The replay takes two requests for each that is counted, and so gains on the count. Where the two meet, the reports
+// become current, and nothing has counted twice.
+void ReportSet::replay() {
+  if (!replay_) begin_replay();
+  const std::vector<Entry*> replaying = entries_in(Stage::replaying);
+  // The more reports there are, the smaller the batch, so that readers of the others wait no longer.
+  constexpr std::size_t kUsualReports = 32;
+  const std::size_t events_max = governor_.batch_events() * kUsualReports / std::max(replaying.size(), kUsualReports);
+  while (!replaying.empty() && !replay_->empty()) {
+    if (!replay_->load(batch_, events_max + 1)) {
+      // Ingest has overtaken it. The reports start again, from what the pool has now.
+      batch_.clear();
+      for (Entry* entry : entries_in(Stage::replaying)) {
+        entry->stage = Stage::wanted;
+        entry->report.reset();
+      }
+      break;
+    }
+    feed(Stage::replaying);
+    const Moment newest = batch_.bursts().back().arrival;
+    replay_debt_ -= std::min<std::size_t>(replay_debt_, batch_.request_count());
+    batch_.clear();
+    advance(Stage::replaying, newest);
+    if (replay_debt_ == 0 && !replay_->empty()) return;
+  }
+  if (!replay_) return;
+  replay_.reset();
+  advance(Stage::replaying, horizon_);
+  for (Entry* entry : entries_in(Stage::replaying)) entry->stage = Stage::current;
+}
+
+void ReportSet::begin_replay() {
+  const std::vector<Entry*> wanted = entries_in(Stage::wanted);
+  if (wanted.empty()) return;
+  Duration length{};
+  for (const Entry* entry : wanted) length = std::max(length, entry->compiled->spec.retention.length);
+  const Instant since = replay_.emplace(pool_, query_memory_, horizon_.instant - length).since();
+  replay_debt_ = 0;
+  for (Entry* entry : wanted) restart(*entry, {since, horizon_.wall - (horizon_.instant - since)}, Stage::replaying);
+}
+
+void ReportSet::feed(Stage stage) {
+  const std::vector<Report*> running = running_reports();
+  const std::uint64_t overflow_events = workspace_.overflow_events;
+  for (Entry* entry : entries_in(stage)) {
+    Report& report = *entry->report;
+    batch_.shed_columns();
+    governor_.make_room(running, report.bytes_to_close(), horizon_.instant);
+    // Its keys are interned first, so that their length counts in the cost of a row.
+    for (const Attribute& key : report.spec().keys) std::ignore = batch_.texts(report.spec().level, key);
+    report.add(batch_, governor_.new_rows_max(report, texts_));
+    if (!report.stop_reason().empty()) stop(*entry);
+  }
+  if (workspace_.overflow_events > overflow_events && overflow_throttle_.admit(horizon_.instant)) {
+    log_.warning("some reports have no room for new keys, and count them under __other__; see active_reports");
+  }
+}
+
+void ReportSet::advance(Stage stage, Moment now) {
+  const std::vector<Report*> running = running_reports();
+  for (Entry* entry : entries_in(stage)) {
+    governor_.make_room(running, entry->report->bytes_to_close(), horizon_.instant);
+    entry->report->advance(now);
+  }
+  governor_.make_room(running, 0, horizon_.instant);
+}
+
+void ReportSet::restart(Entry& entry, Moment since, Stage stage) {
+  entry.report.emplace(*entry.compiled, workspace_, since, horizon_.instant);
+  entry.stage = stage;
+}
+
+void ReportSet::stop(Entry& entry) {
+  std::string reason = entry.report->stop_reason();
+  log_.warning(fmt::format("a materialized view has stopped counting: {}; see active_reports", reason));
+  restart(entry, horizon_, Stage::stopped);
+  entry.report->set_stop_reason(std::move(reason));
+  entry.stopped_at = clock_.now();
+}
+
+void ReportSet::delete_all() {
+  for (const Instant asked = clock_.now(); is_behind_ && horizon_.instant <= asked;) count();
+  pool_.trim(Instant::max());
+  slow_requests_.expire_before(Instant::max());
+  tags_.clear();
+  replay_.reset();
+  for (Entry& entry : entries_ | std::views::values) {
+    const bool is_kept =
+        entry.stage == Stage::current && entry.compiled->spec.retention.kind == Retention::Kind::forever;
+    if (!is_kept) restart(entry, horizon_, Stage::current);
+  }
+}
+
+void ReportSet::publish(const ReadRequest& request, Publication& publication) {
+  std::shared_ptr<const SharedPages<TextPage>> text_pages;
+  for (const ReportRef& report : request.reports) {
+    PINBAD_ASSERT(is_ready(report));
+    if (publication.reports.contains(report->serial)) continue;
+    Snapshot snapshot{.report = report};
+    entries_.at(report->serial).report->share(snapshot, horizon_.instant);
+    if (!report->spec.keys.empty()) {
+      if (!text_pages) text_pages = std::make_shared<const SharedPages<TextPage>>(texts_.share());
+      snapshot.text_pages = text_pages;
+    }
+    publication.reports[report->serial] = std::make_shared<const Snapshot>(std::move(snapshot));
+    publication.followers.stats.reset();  // The report may have started since they were listed.
+  }
+
+  Reading& followers = publication.followers;
+  if (request.stats && !followers.stats) {
+    std::map<std::uint64_t, ReportStats> stats;
+    for (auto& [serial, entry] : entries_) {
+      if (entry.is_ready()) stats.emplace(serial, entry.report->stats(horizon_.instant));
+    }
+    followers.stats = std::make_shared<const decltype(stats)>(std::move(stats));
+  }
+  if (request.raw && !followers.raw) followers.raw = pool_.extent();
+  if (request.slow_requests && !followers.slow_requests) {
+    followers.slow_requests = std::make_shared<const SlowRequestList>(slow_requests_.list());
+  }
+  if (request.tags && !followers.tags) followers.tags = std::make_shared<const std::vector<SeenTag>>(tags_.list());
+  publication.text_bytes = texts_.bytes();
+  publication.slow_request_bytes = slow_requests_.bytes();
+}
+
+bool ReportSet::is_starting() const { return !std::ranges::all_of(entries_ | std::views::values, &Entry::is_ready); }
+
+BuilderUsage ReportSet::usage() const {
+  const auto [whole, held] = workspace_.accounts;
+  const auto has_started = [](const auto& entry) { return entry.second.report.has_value(); };
+  return {.reports = static_cast<std::size_t>(std::ranges::count_if(entries_, has_started)),
+          .bytes = whole->used(),
+          .bytes_max = whole->limit(),
+          .held_bytes = held->used(),
+          .texts = texts_.size(),
+          .overflow_events = workspace_.overflow_events,
+          .slices_retired_early = workspace_.slices_retired_early};
+}
+
+std::vector<ReportSet::Entry*> ReportSet::entries_in(Stage stage) {
+  std::vector<Entry*> found;
+  for (Entry& entry : entries_ | std::views::values) {
+    if (entry.stage == stage) found.push_back(&entry);
+  }
+  return found;
+}
+
+std::vector<Report*> ReportSet::running_reports() {
+  std::vector<Report*> running;
+  for (Entry& entry : entries_ | std::views::values) {
+    if (entry.report) running.push_back(&*entry.report);
+  }
+  return running;
+}
+
+}  // namespace pinbad::report
