@@ -17,7 +17,7 @@ from harness import DEADLINE, HOST, free_port, wait_until
 from wire import Request, Timer, encode
 
 ROUNDS = 25  # Of every activity, before the stop.
-NO_SUCH_TABLE, NO_SUCH_CONNECTION, INTERRUPTED = 1146, 1094, 1317
+NO_SUCH_TABLE, NO_SUCH_CONNECTION, INTERRUPTED, OUT_OF_MEMORY = 1146, 1094, 1317, 1037
 
 QUERIES = [
     "SELECT * FROM info",
@@ -60,8 +60,9 @@ def run(connection, sql, allowed=()):
 class Race:
     """Each activity is a generator that yields after every round."""
 
-    def __init__(self, daemon, http_port, config):
+    def __init__(self, daemon, http_port, config, refusals):
         self.daemon, self.http_port, self.config = daemon, http_port, config
+        self.refusals = refusals  # Errors that any statement may get.
         self.rounds = Counter()
         self.stopping = threading.Event()
         self.stopped = threading.Event()
@@ -76,6 +77,19 @@ class Race:
         except (AssertionError, OSError, pymysql.MySQLError, http.client.HTTPException):
             if not self.stopping.is_set():
                 raise
+
+    def send_bulk(self):
+        """Ever-new long names, which soon fill the pool's blocks and the reports' memory."""
+        for number in itertools.count():
+            with socket.socket(type=socket.SOCK_DGRAM) as sender:
+                timers = [Timer({"group": f"{number}-{i}-" + "x" * 900}, 0.01) for i in range(60)]
+                sender.sendto(encode(Request(script=f"/bulk/{number}", timers=timers)), (HOST, self.daemon.udp_port))
+            yield self.stopped.wait(0.02)
+
+    def sleep_on_rows(self):
+        connection = self.daemon.connect()
+        for table in itertools.cycle(["timers", "timeline_by_timer", "slow_requests"]):
+            yield run(connection, f"SELECT SLEEP(0.1), t.* FROM {table} t LIMIT 2", self.refusals)
 
     def send(self, seed):
         choose = random.Random(seed).randrange
@@ -92,12 +106,12 @@ class Race:
     def query(self, seed):
         connection = self.daemon.connect()
         for sql in itertools.cycle(random.Random(seed).sample(QUERIES, len(QUERIES))):
-            yield run(connection, sql, [NO_SUCH_TABLE])
+            yield run(connection, sql, [NO_SUCH_TABLE, *self.refusals])
 
     def define(self):
         connection = self.daemon.connect()
         for sql in itertools.cycle(DEFINITIONS):
-            yield run(connection, sql)
+            yield run(connection, sql, self.refusals)
 
     def be_killed(self):
         watcher = self.daemon.connect().cursor()
@@ -108,7 +122,8 @@ class Race:
             connection = self.daemon.connect()
             self.victim = connection.thread_id()
             yield run(connection, "SELECT SUM(a.req_time * b.req_time) FROM request a, request b",
-                      [INTERRUPTED, pymysql.constants.CR.CR_SERVER_LOST, pymysql.constants.CR.CR_SERVER_GONE_ERROR])
+                      [INTERRUPTED, pymysql.constants.CR.CR_SERVER_LOST, pymysql.constants.CR.CR_SERVER_GONE_ERROR,
+                       *self.refusals])
             if connection.open:
                 connection.close()
 
@@ -134,8 +149,8 @@ class Race:
             yield connection.close()
 
 
-@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT])
-def test_everything_at_once(start_daemon, tmp_path, how):
+@pytest.mark.parametrize("how, short_of_memory", [(signal.SIGTERM, False), (signal.SIGINT, True)])
+def test_everything_at_once(start_daemon, tmp_path, how, short_of_memory):
     http_port, config = free_port(), tmp_path / "pinbad.conf"
     config.write_text("")
     # Short windows and a small pool, so that slices expire and requests are evicted meanwhile. Nothing listens on the
@@ -143,11 +158,15 @@ def test_everything_at_once(start_daemon, tmp_path, how):
     daemon = start_daemon(f"--defaults-file={config}", f"--http-port={http_port}", "--pinba-threads=3",
                           "--pinba-stats-history=2", "--pinba-request-pool-size=300", "--pinba-timeline-step=1",
                           "--pinba-timeline-history=2", "--pinba-timeline-coarse-step=2",
-                          f"--clickhouse-url=http://{HOST}:{free_port()}", "--clickhouse-flush-timeout=0.2")
-    race = Race(daemon, http_port, config)
+                          f"--clickhouse-url=http://{HOST}:{free_port()}", "--clickhouse-flush-timeout=0.2",
+                          *(["--pinba-pool-memory=1M", "--pinba-report-memory=1M", "--query-memory=4M"]
+                            if short_of_memory else []))
+    race = Race(daemon, http_port, config, [INTERRUPTED, OUT_OF_MEMORY] if short_of_memory else [])
     activities = {"send": race.send(1), "send more": race.send(2), "query": race.query(3), "query more": race.query(4),
                   "define": race.define(), "be killed": race.be_killed(), "kill": race.kill(), "reload": race.reload(),
                   "scrape": race.scrape()}
+    if short_of_memory:
+        activities |= {"send bulk": race.send_bulk(), "sleep": race.sleep_on_rows()}
 
     with ThreadPoolExecutor(len(activities)) as threads:
         futures = [threads.submit(race.drive, name, activity) for name, activity in activities.items()]
@@ -156,6 +175,9 @@ def test_everything_at_once(start_daemon, tmp_path, how):
                        or (min(race.rounds[name] for name in activities) >= ROUNDS and daemon.counter("Uptime") >= 4),
                        deadline=5 * DEADLINE)
             assert daemon.counter("Pinba_datagrams_accepted") > 0
+            if short_of_memory:
+                wait_until(lambda: daemon.counter("Pinba_received_bytes") > 2 * daemon.counter("Pinba_pool_bytes_max"))
+                assert daemon.counter("Pinba_report_overflow_events") > 0
         finally:
             race.stopping.set()
             try:
