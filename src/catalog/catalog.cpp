@@ -7,7 +7,6 @@
 
 #include "catalog/definitions/definitions_file.h"
 #include "catalog/definitions/table_factory.h"
-#include "catalog/tables/status/statistics.h"
 #include "pinbad/base/version.h"
 
 namespace pinbad::catalog {

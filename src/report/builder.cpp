@@ -51,8 +51,6 @@ class Builder::Thread {
         progress_(clock.now()),
         thread_(start_thread("builder", [this](const std::stop_token& stop) { run(stop); })) {}
 
-  MemoryBudget& definition_memory() { return governor_.definitions(); }
-
   ReportRef acquire(const ReportSpec& spec, const CompileExpression& compile) {
     PINBAD_ASSERT(spec.validate().has_value());
     const std::scoped_lock lock(acquire_mutex_);
@@ -105,9 +103,9 @@ class Builder::Thread {
     return usage_;
   }
 
-  Instant last_progress() const { return progress_; }
-
  private:
+  friend Builder;
+
   PublicationRef published() const {
     const std::scoped_lock lock(mutex_);
     return published_;
@@ -232,7 +230,7 @@ Builder::Builder(pool::Pool& pool, const Clock& clock, const BuilderOptions& opt
 
 Builder::~Builder() = default;
 
-MemoryBudget& Builder::definition_memory() { return thread_->definition_memory(); }
+MemoryBudget& Builder::definition_memory() { return thread_->governor_.definitions(); }
 
 ReportRef Builder::acquire(const ReportSpec& spec, const CompileExpression& compile) {
   return thread_->acquire(spec, compile);
@@ -243,6 +241,6 @@ Reading Builder::read(const ReadRequest& request) { return thread_->read(request
 void Builder::delete_all() { thread_->order(Order::Kind::delete_all).get(); }
 void Builder::catch_up() { thread_->order(Order::Kind::catch_up).get(); }
 BuilderUsage Builder::usage() const { return thread_->usage(); }
-Instant Builder::last_progress() const { return thread_->last_progress(); }
+Instant Builder::last_progress() const { return thread_->progress_; }
 
 }  // namespace pinbad::report

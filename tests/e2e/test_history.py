@@ -137,7 +137,7 @@ def test_a_view_with_a_step_is_a_timeline_and_one_with_a_window_forgets(daemon):
 
 
 @pytest.mark.parametrize("select, reason", [
-    ("SELECT MAX(req_time) FROM requests", "MAX"),
+    ("SELECT STDDEV(req_time) FROM requests", "STDDEV"),
     ("SELECT COUNT(*) FROM report_by_script_name", "requests"),
     ("SELECT COUNT(*) FROM requests WHERE ru_utime > req_time", "ru_utime > req_time"),
 ])

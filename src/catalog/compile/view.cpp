@@ -21,7 +21,6 @@ using sql::Type;
 using sql::ast::Expr;
 
 constexpr std::int64_t kStepsMax = 10'000;
-
 constexpr Duration kWindowMax = std::chrono::days(366);
 
 class ViewCompiler {

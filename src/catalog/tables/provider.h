@@ -86,4 +86,10 @@ inline constexpr std::string_view kBuiltInDatabase = "pinba_built_in";
 [[nodiscard]] ProviderRef active_reports_provider();
 [[nodiscard]] ProviderRef pinba2_active_provider();
 
+// The one list behind SHOW STATUS and /metrics.
+[[nodiscard]] std::vector<Statistic> collect_statistics(const Sources& sources);
+
+// What a report has left out and why, such as "12 timers lacked the tag 'server'". Empty if nothing.
+[[nodiscard]] std::string describe_skips(const report::ReportSpec& spec, const report::ReportStats& stats);
+
 }  // namespace pinbad::catalog

@@ -5,9 +5,7 @@
 #include <fmt/core.h>
 
 #include "catalog/compile/view.h"
-#include "catalog/tables/provider.h"
 #include "catalog/tables/report/report_rows.h"
-#include "catalog/tables/status/skips.h"
 
 namespace pinbad::catalog {
 namespace {

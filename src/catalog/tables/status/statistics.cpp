@@ -1,5 +1,4 @@
-#include "catalog/tables/status/statistics.h"
-
+#include "catalog/tables/provider.h"
 #include "pinbad/ingest/intake.h"
 #include "pinbad/pool/pool.h"
 

@@ -1,6 +1,6 @@
 #include <sys/resource.h>
 
-#include <algorithm>
+#include <absl/strings/str_join.h>
 
 #include "catalog/tables/listing.h"
 #include "pinbad/base/version.h"
@@ -30,10 +30,8 @@ std::vector<Totals> read_totals(const StatementRead& read) {
   return {totals};
 }
 
-std::vector<SeenTag> read_tags(const StatementRead& read) { return *read.reading.tags; }
-
 std::vector<SeenTag> read_timer_tags(const StatementRead& read) {
-  std::vector<SeenTag> tags = read_tags(read);
+  std::vector<SeenTag> tags = *read.reading.tags;
   std::erase_if(tags, [](const SeenTag& tag) { return !tag.of_timer; });
   return tags;
 }
@@ -50,12 +48,6 @@ std::uint64_t refused(const Totals& totals) {
 std::size_t text_count(const Totals& totals) { return totals.reports.texts; }
 std::string build_string(const Totals& /*totals*/) { return "pinbad " + std::string(version()); }
 
-std::string join_examples(const SeenTag& tag) {
-  std::string text;
-  for (const std::string& example : tag.examples) text += (&example == tag.examples.data() ? "" : ", ") + example;
-  return text;
-}
-
 }  // namespace
 
 ProviderRef classic_tag_provider() {
@@ -67,12 +59,12 @@ ProviderRef classic_tag_provider() {
 }
 
 ProviderRef tags_seen_provider() {
-  return Listing<SeenTag>(read_tags, {.tags = true})
+  return Listing<SeenTag>([](const StatementRead& read) { return *read.reading.tags; }, {.tags = true})
       .add("name", &SeenTag::name)
       .add("kind", [](const SeenTag& tag) { return tag.of_timer ? "timer" : "request"; })
       .add("value_count", &SeenTag::value_count)
       .add("has_more_values", &SeenTag::has_more_values)
-      .add("examples", join_examples)
+      .add("examples", [](const SeenTag& tag) { return absl::StrJoin(tag.examples, ", "); })
       .add("last_seen", &SeenTag::last_seen)
       .finish();
 }
