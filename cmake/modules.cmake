@@ -5,12 +5,13 @@ find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 
-# pinbad_module(NAME [USES module...] [LIBRARIES target...])
+# pinbad_module(NAME [USES module...] [LAYERS folder...] [LIBRARIES target...])
 #
 # Makes the library pinbad_NAME from the sources below the current directory. Configuring fails if
-# one of its files includes a module that USES does not lead to.
+# one of its files includes a module that USES does not lead to. LAYERS lists the module's folders from the
+# lowest up: configuring also fails if a file includes one from a folder above its own.
 function(pinbad_module name)
-  cmake_parse_arguments(ARG "" "" "USES;LIBRARIES" ${ARGN})
+  cmake_parse_arguments(ARG "" "" "USES;LAYERS;LIBRARIES" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(pinbad_${name} STATIC ${sources})
@@ -33,6 +34,15 @@ function(pinbad_module name)
       string(REGEX MATCH "\"(pinbad/)?([a-z]+)/" _ "${line}")
       if(NOT CMAKE_MATCH_2 IN_LIST visible OR NOT (CMAKE_MATCH_1 OR CMAKE_MATCH_2 STREQUAL name))
         message(FATAL_ERROR "${file}: module ${name} may not use ${line}")
+      endif()
+      if(ARG_LAYERS AND line MATCHES "\"${name}/([a-z]+)/")
+        list(FIND ARG_LAYERS ${CMAKE_MATCH_1} used_layer)
+        cmake_path(GET file PARENT_PATH folder)
+        cmake_path(GET folder FILENAME folder)
+        list(FIND ARG_LAYERS ${folder} own_layer)
+        if(used_layer EQUAL -1 OR used_layer GREATER own_layer)
+          message(FATAL_ERROR "${file}: folder ${folder} may not use ${line}")
+        endif()
       endif()
     endforeach()
   endforeach()

@@ -9,11 +9,11 @@
 
 int main(int argc, char** argv) {
 #ifdef __GLIBC__
-  // Left to adapt, these grow until each thread that has served one large statement keeps up to 64 MiB for good.
-  mallopt(M_MMAP_THRESHOLD, 4 << 20);
-  mallopt(M_TRIM_THRESHOLD, 8 << 20);
-  // Any query thread may count packets for the reports. With a heap for each, every one could grow to their full size.
-  mallopt(M_ARENA_MAX, 1);
+  // Each thread gets a heap of its own, so that the builder never waits for a lock that a statement's low-priority
+  // thread holds. Left to adapt, the thresholds would grow until each of those heaps kept up to 64 MiB for good.
+  mallopt(M_ARENA_MAX, 1 << 16);
+  mallopt(M_MMAP_THRESHOLD, 256 << 10);
+  mallopt(M_TRIM_THRESHOLD, 512 << 10);
 #endif
   pinbad::daemon::Environment environment;
   for (char** entry = environ; *entry != nullptr; ++entry) {

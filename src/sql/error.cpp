@@ -1,60 +1,30 @@
 #include "pinbad/sql/error.h"
 
+#include <algorithm>
+
 namespace pinbad::sql {
 
 std::string_view sql_state(ErrorCode code) {
   using enum ErrorCode;
-  switch (code) {
-    case out_of_memory:
-      return "HY001";
-    case too_many_connections:
-      return "08004";
-    case bad_handshake:
-    case unknown_command:
-    case packet_too_large:
-      return "08S01";
-    case access_denied:
-      return "28000";
-    case no_database:
-      return "3D000";
-    case table_exists:
-      return "42S01";
-    case bad_table:
-    case unknown_table:
-      return "42S02";
-    case duplicate_column:
-      return "42S21";
-    case unknown_column:
-      return "42S22";
-    case ambiguous_column:
-      return "23000";
-    case unknown_database:
-    case cannot_group_on:
-    case syntax:
-    case duplicate_table:
-    case bad_database_name:
-    case bad_table_name:
-    case unknown_character_set:
-    case bad_regexp:
-    case needs_admin:
-    case bad_variable_value:
-    case too_many_statements:
-      return "42000";
-    case union_mismatch:
-    case operand_columns:
-    case subquery_rows:
-      return "21000";
-    case truncated_value:
-      return "22007";
-    case division_by_zero:
-      return "22012";
-    case out_of_range:
-      return "22003";
-    case interrupted:
-      return "70100";
-    default:
-      return "HY000";
-  }
+  const auto among = [code](std::initializer_list<ErrorCode> codes) { return std::ranges::count(codes, code) > 0; };
+  if (code == too_many_connections) return "08004";
+  if (among({bad_handshake, unknown_command, packet_too_large})) return "08S01";
+  if (among({union_mismatch, operand_columns, subquery_rows})) return "21000";
+  if (code == out_of_range) return "22003";
+  if (code == truncated_value) return "22007";
+  if (code == division_by_zero) return "22012";
+  if (code == ambiguous_column) return "23000";
+  if (code == access_denied) return "28000";
+  if (code == no_database) return "3D000";
+  if (among({unknown_database, cannot_group_on, syntax, duplicate_table, bad_database_name, bad_table_name,
+             unknown_character_set, bad_regexp, needs_admin, bad_variable_value, too_many_statements}))
+    return "42000";
+  if (code == table_exists) return "42S01";
+  if (among({bad_table, unknown_table})) return "42S02";
+  if (code == duplicate_column) return "42S21";
+  if (code == unknown_column) return "42S22";
+  if (code == interrupted) return "70100";
+  return code == out_of_memory ? "HY001" : "HY000";
 }
 
 }  // namespace pinbad::sql

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "pinbad/base/assert.h"
+
 namespace pinbad::sql {
 namespace {
 
@@ -29,6 +31,7 @@ MemoryRows::MemoryRows(std::size_t width, std::pmr::memory_resource* memory)
     : width_(width), chunks_(memory), bytes_(memory) {}
 
 void MemoryRows::add(std::span<const Value> row) {
+  PINBAD_ASSERT(row.size() == width_);
   if (size_ % kChunkRows == 0) chunks_.emplace_back().reserve((size_ == 0 ? 1 : kChunkRows) * width_);
   for (const Value& value : row) chunks_.back().push_back(value.has_bytes() ? keep(value) : value);
   ++size_;

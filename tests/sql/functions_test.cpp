@@ -21,14 +21,19 @@ TEST_CASE("every function answers or refuses extreme arguments") {
   for (const auto table : {logic_functions(), cast_functions(), number_functions(), text_functions(),
                            encoding_functions(), pattern_functions(), time_functions(), calendar_functions()}) {
     for (const Function& function : table) {
-      const std::string name(function.names.substr(0, function.names.find('|', 1)));
-      if (name.contains(' ')) continue;
+      const auto* names = std::get_if<std::string_view>(&function.name);
+      if (names == nullptr) continue;
+      const std::string name(names->substr(0, names->find('|')));
       std::string call = name + "(";
       for (const char letter : function.signature) call += letter == '[' ? "" : call.back() == '(' ? "?" : ", ?";
-      templates.push_back(name[0] < 'a' || name[0] > 'z' ? "? " + name + " ?" : call + ")");
+      templates.push_back(call + ")");
     }
   }
+  for (const std::string_view op : split("= <> < <= > >= <=> + - * / % & | ^ << >> AND OR XOR LIKE REGEXP", ' '))
+    templates.push_back("? " + std::string(op) + " ?");
   templates.insert(templates.end(), {"? DIV ?",
+                                     "~(?)",
+                                     "NOT ?",
                                      "-(?)",
                                      "? BETWEEN ? AND ?",
                                      "? IN (?, ?)",

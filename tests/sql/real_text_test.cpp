@@ -1,3 +1,5 @@
+#include "pinbad/sql/real_text.h"
+
 #include <charconv>
 #include <cmath>
 #include <limits>
@@ -5,8 +7,6 @@
 #include <utility>
 
 #include <catch2/catch.hpp>
-
-#include "pinbad/sql/value.h"
 
 namespace pinbad::sql {
 namespace {

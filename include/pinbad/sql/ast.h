@@ -17,43 +17,95 @@
 namespace pinbad::sql::ast {
 
 struct Select;
+struct CallClauses;
 
+// What is written with syntax of its own. `a NOT IN (b)` is logical_not of `in`, and likewise for the other negations.
+// Syntax that a function also has becomes a call: `x + INTERVAL n DAY` is date_add(x, n, 'day').
+// clang-format off
+enum class Operator : std::uint8_t {
+  logical_or, logical_and,  // With any number of operands.
+  logical_xor, logical_not,
+  equal, not_equal, null_safe_equal, less, less_or_equal, greater, greater_or_equal,
+  is_null, is_true, is_false, between, like, regexp,
+  in,  // The tested value, and then the list or a subquery.
+  add, subtract, multiply, divide, whole_divide, modulo, negate,
+  bit_or, bit_and, bit_xor, bit_not, shift_left, shift_right,
+  case_when, case_value,  // The CASE's value if it has one, each WHEN and THEN, and the ELSE, which is always there.
+  // The value, and then the type's numbers, as in DECIMAL(10, 2).
+  cast_signed, cast_unsigned, cast_decimal, cast_double, cast_float,
+  cast_char, cast_binary, cast_date, cast_datetime, cast_time,
+  collate,                                           // The value, and the collation's name as text.
+  user_variable, session_variable, global_variable,  // The name as text.
+};
+// clang-format on
+
+// Parentheses leave no node.
 struct Expr {
   enum class Kind : std::uint8_t {
-    literal,    // `type` is null, text (`name` is the content, unescaped) or a number's (`name` is its digits).
+    null,
+    number,     // `number`. TRUE and FALSE are numbers.
+    text,       // `name` is the content, unescaped.
+    hex,        // `name` is the digits.
+    parameter,  // `?`. `number` is its position, from 0.
     column,     // `name`, after its `qualifiers`: none, a table, or a database and a table.
     star,       // `*` or `t.*`, as a select item or as the argument of COUNT.
-    parameter,  // `?`. `name` is its position, from 0.
-    call,       // A function, aggregate or operator, with `name` in lower case. See below.
+    tag,        // TAG(args[0]), with the table, if one is given, in `qualifiers`.
+    call,       // A function or an aggregate of `args`. `name` is in lower case.
+    operation,  // `op` of `args`.
+    row,        // (args[0], args[1], ...)
     subquery,   // `select`.
+    exists,     // EXISTS args[0], which is a subquery.
+    any,        // args[0] `op` ANY args[1], which is a subquery.
+    all,        // The same with ALL.
   };
 
-  // Operators are calls named as they are spelled: "+", "=", "<>", "and", "or" (these two with any number of
-  // arguments), "not", "is null", "between", "in" (the tested value, then the list), "like", "regexp", "exists".
-  // A minus sign is "negate", and `a NOT IN (b)` is not(in(a, b)). Parentheses leave no node.
-  Kind kind = Kind::literal;
-  Type type = Type::null;
+  Kind kind = Kind::null;
+  Operator op{};
   bool distinct = false;     // As in COUNT(DISTINCT x).
   std::uint16_t height = 1;  // Of the tree below, subqueries included. The parser bounds it, so recursion is safe.
+  Value number;
   std::string name;
   std::vector<std::string> qualifiers;
   std::vector<Expr> args;
+  std::shared_ptr<CallClauses> clauses;  // Null for most calls.
   std::shared_ptr<const Select> select;
   std::string_view text;  // As written.
 
-  [[nodiscard]] bool is_call(std::string_view function) const { return kind == Kind::call && name == function; }
+  [[nodiscard]] bool is(Operator wanted) const { return kind == Kind::operation && op == wanted; }
+  // Not for a call with OVER.
+  [[nodiscard]] bool is_call(std::string_view function) const {
+    return kind == Kind::call && name == function && !is_window();
+  }
+  [[nodiscard]] bool is_window() const;
 };
 
 struct SelectItem {
   Expr expr;
   std::string name;  // Of the result column: the alias, or else what MySQL calls it.
-  bool has_alias = false;
 };
 
 struct Ordering {
   Expr expr;
   bool descending = false;
 };
+
+// The first and last row of ROWS BETWEEN, counted from the current one.
+struct Frame {
+  std::int64_t first;
+  std::int64_t last;
+};
+
+// f(... ORDER BY order_by SEPARATOR separator) OVER (PARTITION BY partition_by ORDER BY window_order frame)
+struct CallClauses {
+  std::vector<Ordering> order_by;
+  std::string separator = ",";
+  bool over = false;
+  std::vector<Ordering> partition_by;  // None is descending.
+  std::vector<Ordering> window_order;
+  std::optional<Frame> frame;
+};
+
+inline bool Expr::is_window() const { return clauses && clauses->over; }
 
 // One table of a FROM clause, and how it joins those before it.
 struct TableRef {
@@ -80,7 +132,7 @@ struct Select {
   std::vector<SelectItem> items;
   std::vector<TableRef> from;
   std::optional<Expr> where;
-  std::vector<Ordering> group_by;  // A position is an integer literal, and an alias is a column.
+  std::vector<Ordering> group_by;  // A position is a number, and an alias is a column.
   bool rollup = false;
   std::optional<Expr> having;
   std::vector<Ordering> order_by;
@@ -148,7 +200,16 @@ struct Set {
 
 // SHOW or DESCRIBE.
 struct Show {
-  std::string subject;  // Its words in lower case, such as "table status".
+  // clang-format off
+  enum class Subject : std::uint8_t {
+    databases, tables, table_status, columns, index, triggers, events, routines,
+    create_database, create_table, create_view,
+    variables, status, processlist, warnings, errors, grants,
+    engines, plugins, collations, character_sets,
+  };
+  // clang-format on
+
+  Subject subject;
   bool full = false;
   bool global = false;
   bool if_not_exists = false;

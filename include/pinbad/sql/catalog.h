@@ -29,7 +29,7 @@ class StatementContext {
   // Counts `bytes` against query_memory until the statement ends. Throws Error if they do not fit.
   virtual void charge(std::size_t bytes) = 0;
 
-  // An allocator that charges query_memory first. It throws Error if there is no room, or as check_interrupt() does.
+  // An allocator that charges query_memory first. It throws Error if there is no room.
   [[nodiscard]] virtual std::pmr::memory_resource& memory() = 0;
 
   // Makes the statement end soon with ErrorCode::interrupted and `reason`, which must be static text. Never blocks.

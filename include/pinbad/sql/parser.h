@@ -17,6 +17,7 @@ namespace pinbad::sql {
 // `qualified` puts the database before the name.
 [[nodiscard]] std::string create_table_sql(const TableInfo& table, bool qualified);
 
+[[nodiscard]] std::string declared_type(const Column& column);  // As DESCRIBE shows it, such as "varchar(64)".
 [[nodiscard]] std::string quote_identifier(std::string_view name);
 [[nodiscard]] std::string quote_string(std::string_view text);
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <string>
 #include <string_view>
 
@@ -94,13 +93,6 @@ class Value {
 // Appends the value as MySQL's text protocol spells it. Requires a value that is not NULL.
 // `decimals` is that of the value's ResultColumn.
 void append_text(const Value& value, std::uint8_t decimals, std::string& out);
-
-inline constexpr std::size_t kRealsAtOnceMax = 16;
-inline constexpr std::size_t kRealTextRoom = 48;
-
-// Spells finite numbers in the fewest digits that give them back, with an exponent only where MySQL has one. Each
-// follows a byte with its length. Requires kRealTextRoom for each, and may overwrite all of that. Returns their end.
-[[nodiscard]] char* put_reals(std::span<const double> numbers, char* out);
 
 // Converts as CAST does. NULL stays NULL. Text that the result needs is kept in `storage`.
 [[nodiscard]] Value convert(const Value& value, Type to, std::string& storage);

@@ -93,8 +93,8 @@ class ViewCompiler {
   // Nothing if `expr` is neither a column nor a TAG() call.
   [[nodiscard]] std::optional<Attribute> find_subject(const Expr& expr) const {
     const bool of_timers = layout_.spec.level == Level::timer;
-    if (expr.is_call("tag")) {
-      if (expr.args.size() != 1 || expr.args[0].kind != Expr::Kind::literal || expr.args[0].type != Type::text) {
+    if (expr.kind == Expr::Kind::tag) {
+      if (!expr.qualifiers.empty() || expr.args[0].kind != Expr::Kind::text) {
         refuse_view(fmt::format("in {}, the tag's name must be one string", expr.text));
       }
       return Attribute{of_timers ? field("any_tag") : field("request_tag"), expr.args[0].name};
@@ -115,7 +115,7 @@ class ViewCompiler {
   }
 
   void read_condition(const Expr& condition) {
-    if (condition.is_call("and")) {
+    if (condition.is(sql::ast::Operator::logical_and)) {
       for (const Expr& part : condition.args) read_condition(part);
       return;
     }
@@ -128,8 +128,8 @@ class ViewCompiler {
   // As SQL does: a number is a position, and a name is a column before it is an alias.
   [[nodiscard]] const Expr& resolve(const sql::ast::Ordering& grouping) const {
     const Expr& expr = grouping.expr;
-    if (expr.kind == Expr::Kind::literal) {
-      const auto position = expr.type == Type::text ? std::nullopt : parse_number<std::size_t>(expr.name);
+    if (expr.kind == Expr::Kind::number) {
+      const auto position = parse_number<std::size_t>(expr.text);
       if (!position || *position == 0 || *position > select_.items.size()) {
         refuse_view(fmt::format("GROUP BY {} is not the position of a column", expr.text));
       }
@@ -168,7 +168,7 @@ class ViewCompiler {
     const std::size_t arguments = call.distinct ? 0 : call.args.size();
     if (call.is_call("count") && arguments == 1) {
       const Expr& counted = call.args[0];
-      if (counted.kind == Expr::Kind::star || (counted.kind == Expr::Kind::literal && counted.type != Type::null)) {
+      if (counted.kind == Expr::Kind::star || counted.kind == Expr::Kind::number || counted.kind == Expr::Kind::text) {
         return layout_.show(name, Kind::total, {});
       }
     } else if ((call.is_call("sum") || call.is_call("avg")) && arguments == 1) {
@@ -195,7 +195,7 @@ class ViewCompiler {
 
   static double percent(const Expr& call) {
     const Expr& given = call.args[1];
-    const auto number = given.kind == Expr::Kind::literal ? parse_number<double>(given.name) : std::nullopt;
+    const auto number = parse_number<double>(given.kind == Expr::Kind::text ? given.name : given.text);
     if (!number || *number > 100)
       refuse_view(fmt::format("in {}, the percent must be a number from 0 to 100", call.text));
     return *number;

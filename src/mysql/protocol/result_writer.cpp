@@ -7,6 +7,7 @@
 
 #include "mysql/protocol/bytes.h"
 #include "pinbad/base/text.h"
+#include "pinbad/sql/real_text.h"
 
 namespace pinbad::mysql {
 namespace {

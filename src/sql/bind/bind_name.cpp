@@ -4,9 +4,7 @@
 
 #include "pinbad/base/text.h"
 #include "sql/bind/binder.h"
-#include "sql/parse/lexer.h"
-#include "sql/session/schema.h"
-#include "sql/suggest.h"
+#include "sql/wording.h"
 
 namespace pinbad::sql {
 namespace {
@@ -14,20 +12,6 @@ namespace {
 using Kind = ast::Expr::Kind;
 using Stage = Scope::Stage;
 using Aliases = Scope::Aliases;
-
-// A value of an enclosing query, which to this one is not a table's.
-class OuterValue final : public Expr {
- public:
-  explicit OuterValue(Expr* outer) : outer_(outer) {
-    shape = outer->shape;
-    settled = outer->settled;
-    inputs.state = true;
-  }
-  Value eval() override { return outer_->eval(); }
-
- private:
-  Expr* outer_;
-};
 
 std::string full_name(const ast::Expr& expr) {
   std::string name;
@@ -41,14 +25,14 @@ Error ambiguous(const ast::Expr& expr, const Scope& scope) {
 }
 
 // The columns of the scope's tables that `expr` may mean.
-std::vector<Field*> matching_columns(const ast::Expr& expr, Scope& scope) {
-  std::vector<Field*> found;
+std::vector<ColumnRef*> matching_columns(const ast::Expr& expr, Scope& scope) {
+  std::vector<ColumnRef*> found;
   if (expr.qualifiers.empty()) {
-    for (const Named& column : scope.columns) {
+    for (const ScopeName& column : scope.columns) {
       if (same_name(column.name, expr.name)) found.push_back(column.source->column(column.column));
     }
   } else if (scope.select != nullptr) {
-    for (Source* source : scope.select->join.sources) {
+    for (RowSource* source : scope.select->join.sources) {
       for (std::size_t i = 0; is_named(*source, expr.qualifiers) && i < source->column_count(); ++i) {
         if (same_name(source->column_name(i), expr.name)) found.push_back(source->column(i));
       }
@@ -60,22 +44,22 @@ std::vector<Field*> matching_columns(const ast::Expr& expr, Scope& scope) {
 std::vector<std::string> names_in_reach(const ast::Expr& expr, const Scope* scope) {
   std::vector<std::string> names;
   for (; scope != nullptr; scope = scope->link != nullptr ? scope->link->outer : nullptr) {
-    for (const Named& column : scope->columns)
+    for (const ScopeName& column : scope->columns)
       names.push_back((expr.qualifiers.empty() ? "" : column.source->alias + ".").append(column.name));
     if (scope->clause.aliases == Aliases::hidden) continue;
-    for (const Named& item : scope->items) names.emplace_back(item.name);
+    for (const ScopeName& item : scope->items) names.emplace_back(item.name);
   }
   return names;
 }
 
-bool is_bare_column(const Named& item) { return item.expr == nullptr || item.expr->kind == Kind::column; }
+bool is_bare_column(const ScopeName& item) { return item.expr == nullptr || item.expr->kind == Kind::column; }
 
 // Requires two bare columns.
-bool same_column(const Named& a, const Named& b) {
-  const auto column = [](const Named& item) -> std::string_view {
+bool same_column(const ScopeName& a, const ScopeName& b) {
+  const auto column = [](const ScopeName& item) -> std::string_view {
     return item.expr != nullptr ? item.expr->name : item.name;
   };
-  const auto table = [](const Named& item) -> std::string_view {
+  const auto table = [](const ScopeName& item) -> std::string_view {
     if (item.expr == nullptr) return item.source->alias;
     return item.expr->qualifiers.empty() ? std::string_view() : item.expr->qualifiers.back();
   };
@@ -91,12 +75,11 @@ bool same_name(std::string_view a, std::string_view b) {
   return a.empty() && b.empty();
 }
 
-bool is_named(const Source& source, std::span<const std::string> qualifiers) {
-  const std::string_view database = source.table ? std::string_view(source.table->info().name.database) : "";
+bool is_named(const RowSource& source, std::span<const std::string> qualifiers) {
   const auto same = [&](std::string_view a, std::string_view b) {
-    return database == kInformationSchema ? equals_ignoring_case(a, b) : a == b;
+    return source.database() == kInformationSchema ? equals_ignoring_case(a, b) : a == b;
   };
-  return same(source.alias, qualifiers.back()) && (qualifiers.size() == 1 || same(database, qualifiers[0]));
+  return same(source.alias, qualifiers.back()) && (qualifiers.size() == 1 || same(source.database(), qualifiers[0]));
 }
 
 Expr* Binder::column(const ast::Expr& expr, Scope& scope) {
@@ -115,26 +98,30 @@ Expr* Binder::find_column(const ast::Expr& expr, Scope& scope) {
 Expr* Binder::from_outside(Expr* outer, Scope& scope) {
   if (outer == nullptr) return nullptr;
   if (std::ranges::count(scope.link->references, outer) == 0) scope.link->references.push_back(outer);
-  return context_.make<OuterValue>(outer);
+  // To this query it is no table's column, but something that moves.
+  Expr* value = make_computed(context_, outer->domain, [outer] { return outer->eval(); });
+  value->hides_digits = outer->hides_digits;
+  value->inputs.state = true;
+  return value;
 }
 
 Expr* Binder::find_in_scope(const ast::Expr& expr, Scope& scope) {
   context_.tick(scope.columns.size() + scope.items.size());
-  const std::vector<Field*> columns = matching_columns(expr, scope);
+  const std::vector<ColumnRef*> columns = matching_columns(expr, scope);
   const bool column_wins = columns.size() == 1 && (scope.clause.aliases != Aliases::before_columns ||
                                                    std::ranges::count(scope.grouped_columns, columns[0]) > 0);
   if (column_wins) return lift(columns[0], Stage::rows, scope);
-  if (const Named* named = scope.clause.aliases == Aliases::hidden ? nullptr : find_item(expr, scope))
+  if (const ScopeName* named = scope.clause.aliases == Aliases::hidden ? nullptr : find_item(expr, scope))
     return item(*named, scope);
   if (columns.size() > 1) throw ambiguous(expr, scope);
   return columns.empty() ? nullptr : lift(columns[0], Stage::rows, scope);
 }
 
 // The select item that `expr` names; null if none.
-const Named* Binder::find_item(const ast::Expr& expr, const Scope& scope) {
+const ScopeName* Binder::find_item(const ast::Expr& expr, const Scope& scope) {
   if (expr.kind != Kind::column || !expr.qualifiers.empty()) return nullptr;
-  const Named* found = nullptr;
-  for (const Named& named : scope.items) {
+  const ScopeName* found = nullptr;
+  for (const ScopeName& named : scope.items) {
     if (!same_name(named.name, expr.name)) continue;
     if (found != nullptr && is_bare_column(*found) && is_bare_column(named) && !same_column(*found, named))
       throw ambiguous(expr, scope);
@@ -143,7 +130,7 @@ const Named* Binder::find_item(const ast::Expr& expr, const Scope& scope) {
   return found;
 }
 
-Expr* Binder::item(const Named& named, Scope& scope) {
+Expr* Binder::item(const ScopeName& named, Scope& scope) {
   if (named.expr == nullptr) return lift(named.source->column(named.column), Stage::rows, scope);
   return bind(*named.expr, scope, {scope.clause.name, scope.clause.stage, Aliases::hidden});
 }
@@ -156,25 +143,21 @@ Expr* Binder::lift(Expr* expr, Stage from, Scope& scope) {
   return to == Stage::windows ? scope.select->windows->carry(expr) : expr;
 }
 
-// TAG('name'), or TAG(table, 'name').
 Expr* Binder::tag(const ast::Expr& expr, Scope& scope) {
   if (scope.subject != nullptr) return scope.subject;
-  const bool names_table = expr.args.size() == 2 && expr.args[0].kind == Kind::column;
-  Expr* name = expr.args.size() == (names_table ? 2 : 1) && expr.args.back().kind != Kind::column
-                   ? coerce(context_, bind(expr.args.back(), scope), Type::text)
-                   : nullptr;
-  if (name == nullptr || !is_constant(name))
-    throw Error(ErrorCode::syntax, fmt::format("Write TAG('name') or TAG(table, 'name'), not {}", excerpt(expr.text)));
-  if (name->shape.nullable) return context_.make<Constant>(context_, Value(), Shape::of(Type::text));
-  if (Expr* found = find_tag(names_table ? std::string_view(expr.args[0].name) : "", name->eval().text(), scope))
+  Expr* name = coerce(context_, bind(expr.args[0], scope), Type::text);
+  if (!is_constant(name))
+    throw Error(ErrorCode::syntax, fmt::format("In {}, the tag's name must be a constant", excerpt(expr.text)));
+  if (name->domain.nullable) return context_.make<Constant>(context_, Value(), Domain::of(Type::text));
+  if (Expr* found = find_tag(expr.qualifiers.empty() ? "" : expr.qualifiers[0], name->eval().text(), scope))
     return found;
   throw Error(ErrorCode::syntax,
               fmt::format("{} needs a table that has tags, such as requests or timers", excerpt(expr.text)));
 }
 
 Expr* Binder::find_tag(std::string_view table, std::string_view name, Scope& scope) {
-  Source* tagged = nullptr;
-  for (Source* source : scope.select != nullptr ? std::span(scope.select->join.sources) : std::span<Source*>()) {
+  RowSource* tagged = nullptr;
+  for (RowSource* source : scope.select != nullptr ? std::span(scope.select->join.sources) : std::span<RowSource*>()) {
     if (source->query != nullptr || !source->table->info().has_tags || (!table.empty() && source->alias != table))
       continue;
     if (tagged != nullptr)

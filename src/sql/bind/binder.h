@@ -7,17 +7,28 @@
 
 #include "sql/bind/scope.h"
 #include "sql/exec/subquery.h"
+#include "sql/limits.h"
 
 namespace pinbad::sql {
 
-class Schema;
+inline constexpr std::string_view kInformationSchema = "information_schema";
+
+// Where a binder gets its tables.
+class TableFinder {
+ public:
+  virtual ~TableFinder() = default;
+  // Throws Error, with the nearest name, if there is no such table.
+  [[nodiscard]] virtual std::shared_ptr<const Table> require(const TableName& name) const = 0;
+  [[nodiscard]] virtual std::vector<std::unique_ptr<Rows>> read(std::span<const TableRead> reads) = 0;  // As Catalog's.
+};
 
 // Turns syntax into the expressions and queries that run it: resolves names and gives types. Throws Error.
-// The syntax tree, the schema and the parameters must outlive what it makes, which belongs to the context.
+// The syntax tree, the finder and the parameters must outlive what it makes, which belongs to the context.
 class Binder {
  public:
-  // Without a schema it binds only expressions that have no subquery. A parameter that is not given is NULL.
-  Binder(Context& context, Schema* schema, std::span<const Value> parameters = {});
+  // Without a finder it binds only expressions that have no subquery. A parameter that is not given is NULL.
+  Binder(Context& context, TableFinder* finder, std::span<const Value> parameters = {})
+      : context_(context), finder_(finder), parameters_(parameters) {}
 
   // A statement's own query, which shows histograms as text, and has `default_limit` unless it has a LIMIT.
   [[nodiscard]] Query* bind_result(const ast::Select& select, std::uint64_t default_limit = UINT64_MAX);
@@ -30,23 +41,22 @@ class Binder {
   void open_tables();
 
  private:
-  // Counts levels of recursion for as long as it lives. Views and aliases can nest deeper than any text does.
-  class Nesting {
-   public:
-    Nesting(Binder& binder, std::size_t levels);
-    ~Nesting() { binder_.depth_ -= levels_; }
-
-   private:
-    Binder& binder_;
-    std::size_t levels_;
-  };
+  // Counts levels of recursion for as long as the result lives. Views and aliases can nest deeper than any text does.
+  [[nodiscard]] auto nest(std::size_t levels) {
+    if (depth_ + levels > limits::kDepth)
+      throw Error(ErrorCode::syntax,
+                  "Nested more than " + std::to_string(limits::kDepth) + " levels deep, counting views and aliases");
+    depth_ += levels;
+    return absl::Cleanup([this, levels] { depth_ -= levels; });
+  }
 
   // bind_select.cpp
-  Select* query(const ast::Select& syntax, Scope::Link* link);
+  SelectQuery* query(const ast::Select& syntax, Scope::Link* link);
   void bind_union(const ast::Select& syntax, Scope& scope);
   void bind_from(const ast::Select& syntax, Scope& scope);
-  Source* bind_table(const ast::TableRef& table, bool outer, Scope& scope);
-  void join_on_shared_columns(const ast::TableRef& table, std::size_t first_column, const Source* outer, Scope& scope);
+  RowSource* bind_table(const ast::TableRef& table, bool outer, Scope& scope);
+  void join_on_shared_columns(const ast::TableRef& table, std::size_t first_column, const RowSource* outer,
+                              Scope& scope);
   void expand_items(const ast::Select& syntax, Scope& scope);
   void bind_grouping(const ast::Select& syntax, Scope& scope);
   void bind_outputs(Scope& scope);
@@ -57,14 +67,12 @@ class Binder {
   Expr* bind(const ast::Expr& expr, Scope& scope);
   Expr* bind(const ast::Expr& expr, Scope& scope, Scope::Clause clause);
   Exprs bind_all(std::span<const ast::Expr> exprs, Scope& scope);
-  Expr* literal(const ast::Expr& expr);
   Expr* call(const ast::Expr& expr, Scope& scope);
-  Expr* special_call(const ast::Expr& expr, Scope& scope);
   Expr* in(const ast::Expr& expr, Scope& scope);
-  Expr* quantified(const ast::Expr& expr, Scope& scope);
-  Expr* row_comparison(std::string_view name, const ast::Expr& left, const ast::Expr& right, Scope& scope);
+  Expr* row_comparison(ast::Operator op, const ast::Expr& left, const ast::Expr& right, Scope& scope);
   Expr* aggregate(const ast::Expr& expr, Scope& scope);
   AggregateCall aggregate_call(const ast::Expr& expr, Scope& scope);
+  std::vector<SortExpr> sort_keys(std::span<const ast::Ordering> keys, Scope& scope);
   Expr* window(const ast::Expr& expr, Scope& scope);
   Subquery subquery(const ast::Expr& expr, std::optional<std::size_t> columns, Scope& scope);
 
@@ -72,24 +80,24 @@ class Binder {
   Expr* column(const ast::Expr& expr, Scope& scope);
   Expr* find_column(const ast::Expr& expr, Scope& scope);
   Expr* find_in_scope(const ast::Expr& expr, Scope& scope);
-  Expr* item(const Named& named, Scope& scope);
+  Expr* item(const ScopeName& named, Scope& scope);
   Expr* tag(const ast::Expr& expr, Scope& scope);
   Expr* find_tag(std::string_view table, std::string_view name, Scope& scope);
   Expr* from_outside(Expr* outer, Scope& scope);
   static Expr* lift(Expr* expr, Scope::Stage from, Scope& scope);
-  static const Named* find_item(const ast::Expr& expr, const Scope& scope);
+  static const ScopeName* find_item(const ast::Expr& expr, const Scope& scope);
 
   Context& context_;
-  Schema* schema_;
+  TableFinder* finder_;
   std::span<const Value> parameters_;
   std::string view_database_;  // While a view is bound, its own stands in for the session's.
-  std::vector<Source*> tables_;
+  std::vector<RowSource*> tables_;
   std::size_t table_count_ = 0;
   std::size_t depth_ = 0;
 };
 
 // Whether the source is what `qualifiers` (a table, or a database and a table) name.
-[[nodiscard]] bool is_named(const Source& source, std::span<const std::string> qualifiers);
+[[nodiscard]] bool is_named(const RowSource& source, std::span<const std::string> qualifiers);
 
 // Column names ignore case, and nothing else.
 [[nodiscard]] bool same_name(std::string_view a, std::string_view b);

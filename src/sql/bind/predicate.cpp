@@ -4,7 +4,7 @@
 
 #include "pinbad/base/text.h"
 #include "sql/bind/binder.h"
-#include "sql/expr/call.h"
+#include "sql/functions/functions.h"
 #include "sql/limits.h"
 #include "sql/parse/parser.h"
 
@@ -13,12 +13,11 @@ namespace {
 
 using Kind = ast::Expr::Kind;
 
-bool is_subject(const ast::Expr& expr) { return expr.kind == Kind::column || expr.is_call("tag"); }
+bool is_subject(const ast::Expr& expr) { return expr.kind == Kind::column || expr.kind == Kind::tag; }
 
 bool same_subject(const ast::Expr& a, const ast::Expr& b) {
   if (a.kind != b.kind) return false;
-  return a.kind == Kind::column ? same_name(a.name, b.name)
-                                : !a.args.empty() && !b.args.empty() && a.args.back().name == b.args.back().name;
+  return a.kind == Kind::column ? same_name(a.name, b.name) : a.args[0].name == b.args[0].name;
 }
 
 void check(const ast::Expr& expr, const ast::Expr* subject) {
@@ -32,11 +31,12 @@ void check(const ast::Expr& expr, const ast::Expr* subject) {
   }
   if (expr.kind == Kind::subquery) refuse("a subquery");
   if (expr.kind == Kind::parameter) refuse("a parameter");
-  if (expr.is_call("over window") || (expr.kind == Kind::call && is_aggregate(expr.name))) refuse("an aggregate");
+  if (expr.is_window() || (expr.kind == Kind::call && is_aggregate(expr.name))) refuse("an aggregate");
   for (const ast::Expr& argument : expr.args) check(argument, subject);
-  if (expr.kind != Kind::call || expr.name == "row of" || expr.name == "hex literal") return;
-  if ((find_function(expr.name, expr.args.size()).traits & (Function::of_session | Function::random)) != 0)
-    refuse("not constant");
+  if (expr.kind != Kind::call && expr.kind != Kind::operation) return;
+  const Function& function =
+      find_function(expr.kind == Kind::call ? FunctionName(expr.name) : expr.op, expr.args.size());
+  if ((function.traits & (Function::of_session | Function::random)) != 0) refuse("not constant");
 }
 
 // The text that the tree was parsed from may go away.
@@ -83,7 +83,7 @@ Predicate::Predicate(std::string_view condition, Type type, MemoryBudget& memory
   Context& context = bound_->context;
   context.charge(allocated_bytes(sizeof(Bound)));
   context.limit_work(limits::kFilterBindingWork);
-  bound_->subject = context.make<Slot>(Shape::of(type));
+  bound_->subject = context.make<Slot>(Domain::of(type));
   bound_->condition = Binder(context, nullptr).bind_alone(syntax, bound_->subject);
   context.allow_overdraft(limits::kFilterOverdraft);
 }
@@ -93,7 +93,7 @@ Predicate& Predicate::operator=(Predicate&&) noexcept = default;
 Predicate::~Predicate() = default;
 
 bool Predicate::test(const Value& cell) {
-  const bool is_moment = bound_->subject->shape.type == Type::datetime && !cell.is_null();
+  const bool is_moment = bound_->subject->domain.type == Type::datetime && !cell.is_null();
   bound_->subject->value =
       is_moment ? temporal::datetime_value(temporal::floor_to(cell.integer(), temporal::kSecond)) : cell;
   bound_->context.limit_work(limits::kFilterWork);

@@ -11,9 +11,9 @@
 namespace pinbad::sql {
 
 // A name in a FROM clause or a select list.
-struct Named {
+struct ScopeName {
   std::string_view name;
-  Source* source = nullptr;  // It is a column of this, or else `expr`.
+  RowSource* source = nullptr;  // It is a column of this, or else `expr`.
   std::size_t column = 0;
   const ast::Expr* expr = nullptr;
 };
@@ -23,6 +23,8 @@ struct Scope {
   // The stage of the SELECT whose rows an expression sees.
   enum class Stage : std::uint8_t { rows, groups, windows };
   enum class Aliases : std::uint8_t { hidden, after_columns, before_columns };
+
+  static constexpr std::string_view kGroupBy = "group statement";
 
   // The place that is being bound.
   struct Clause {
@@ -37,12 +39,12 @@ struct Scope {
     Exprs references;
   };
 
-  Select* select = nullptr;
+  SelectQuery* select = nullptr;
   Link* link = nullptr;
   Clause clause;
   bool in_window = false;
-  std::vector<Named> columns;  // What `*` and names without a table mean: USING leaves one column of two.
-  std::vector<Named> items;    // The select list, with `*` expanded.
+  std::vector<ScopeName> columns;  // What `*` and names without a table mean: USING leaves one column of two.
+  std::vector<ScopeName> items;    // The select list, with `*` expanded.
 
   // What GROUP BY has, and the aggregates so far, by their text: the same text has the same value.
   std::vector<std::pair<std::string_view, Expr*>> grouped;

@@ -8,10 +8,12 @@
 
 #include <fmt/core.h>
 
+#include "pinbad/base/assert.h"
 #include "sql/exec/sort.h"
 #include "sql/limits.h"
 #include "sql/values/convert.h"
 #include "sql/values/decimal.h"
+#include "sql/wording.h"
 
 namespace pinbad::sql {
 namespace {
@@ -20,9 +22,9 @@ namespace {
 template <typename State>
 class Folding : public Aggregate {
  public:
-  Folding(Context& context, const AggregateCall& call, Shape result)
+  Folding(Context& context, const AggregateCall& call, Domain result)
       : Aggregate(context, call.args, call.distinct), states_(&context) {
-    shape = result;
+    domain = result;
   }
   void add_group() override { states_.emplace_back(); }
 
@@ -52,15 +54,15 @@ struct Total {
 };
 
 // The argument's decimals and `more`.
-Shape shape_like(const AggregateCall& call, Type type, int more) {
+Domain domain_like(const AggregateCall& call, Type type, int more) {
   const int most = type == Type::real ? kAnyDecimals : decimal::kScaleMax;
-  return {type, static_cast<std::uint8_t>(std::min(call.args[0]->shape.decimals + more, most))};
+  return {type, static_cast<std::uint8_t>(std::min(call.args[0]->domain.decimals + more, most))};
 }
 
 class RealSum final : public Folding<Total<double>> {
  public:
   RealSum(Context& context, const AggregateCall& call, bool average)
-      : Folding(context, call, shape_like(call, Type::real, average ? decimal::kDivisionDigits : 0)),
+      : Folding(context, call, domain_like(call, Type::real, average ? decimal::kDivisionDigits : 0)),
         average_(average) {}
 
   Value eval() override {
@@ -79,9 +81,9 @@ class RealSum final : public Folding<Total<double>> {
 class ExactSum final : public Folding<Total<Value>> {
  public:
   ExactSum(Context& context, const AggregateCall& call, bool average)
-      : Folding(context, call, shape_like(call, Type::decimal, average ? decimal::kDivisionDigits : 0)),
+      : Folding(context, call, domain_like(call, Type::decimal, average ? decimal::kDivisionDigits : 0)),
         average_(average) {
-    settled = !average && call.args[0]->settled;
+    hides_digits = average || call.args[0]->hides_digits;
   }
 
   Value eval() override {
@@ -104,8 +106,8 @@ class ExactSum final : public Folding<Total<Value>> {
 class Chosen final : public Folding<Value> {
  public:
   Chosen(Context& context, const AggregateCall& call, int sign)
-      : Folding(context, call, call.args[0]->shape), sign_(sign), bytes_(&context) {
-    shape.nullable = true;
+      : Folding(context, call, call.args[0]->domain), sign_(sign), bytes_(&context) {
+    domain.nullable = true;
   }
 
   Value eval() override { return states_[group]; }
@@ -118,7 +120,7 @@ class Chosen final : public Folding<Value> {
  private:
   [[gnu::noinline]] void consider(std::size_t into, Value value) {
     Value& chosen = states_[into];
-    if (!chosen.is_null() && compare(value, chosen, shape.collation) * sign_ <= 0) return;
+    if (!chosen.is_null() && compare(value, chosen, domain.collation) * sign_ <= 0) return;
     chosen = value;
     if (!value.has_bytes()) return;
     if (into >= bytes_.size()) bytes_.resize(into + 1);
@@ -139,7 +141,7 @@ struct Moments {
 class Variance final : public Folding<Moments> {
  public:
   Variance(Context& context, const AggregateCall& call, bool of_sample, bool root)
-      : Folding(context, call, shape_like(call, Type::real, decimal::kDivisionDigits)),
+      : Folding(context, call, domain_like(call, Type::real, decimal::kDivisionDigits)),
         lost_(of_sample ? 1 : 0),
         root_(root) {}
 
@@ -165,7 +167,7 @@ class Variance final : public Folding<Moments> {
 class Bits final : public Folding<std::uint64_t> {
  public:
   Bits(Context& context, const AggregateCall& call, char operation)
-      : Folding(context, call, Shape::of(Type::unsigned_integer)), operation_(operation) {}
+      : Folding(context, call, Domain::of(Type::unsigned_integer)), operation_(operation) {}
 
   Value eval() override { return Value::of_unsigned(operation_ == '&' ? ~states_[group] : states_[group]); }
   void add(std::size_t into, Value value) override {
@@ -180,7 +182,7 @@ class Bits final : public Folding<std::uint64_t> {
 class NumberPercentile final : public Folding<std::pmr::vector<double>> {
  public:
   NumberPercentile(Context& context, const AggregateCall& call, double percent)
-      : Folding(context, call, Shape::of(Type::real)), percent_(percent) {}
+      : Folding(context, call, Domain::of(Type::real)), percent_(percent) {}
 
   Value eval() override {
     std::pmr::vector<double>& samples = states_[group];
@@ -201,12 +203,12 @@ class NumberPercentile final : public Folding<std::pmr::vector<double>> {
 class HistogramPercentile final : public Folding<std::pmr::string> {
  public:
   HistogramPercentile(Context& context, const AggregateCall& call, double percent)
-      : Folding(context, call, Shape::of(Type::real)), percent_(percent) {}
+      : Folding(context, call, Domain::of(Type::real)), percent_(percent) {}
 
   Value eval() override {
     sum_up(states_[group]);
     const std::optional<double> micros = percentile(bins_, percent_);
-    return micros ? Value::of_real(*micros / 1e6) : Value();
+    return micros ? Value::of_real(*micros / temporal::kSecond) : Value();
   }
 
   void add(std::size_t into, Value value) override {
@@ -250,16 +252,16 @@ class HistogramPercentile final : public Folding<std::pmr::string> {
 class GroupConcat final : public Folding<std::pmr::vector<std::uint32_t>> {
  public:
   GroupConcat(Context& context, const AggregateCall& call)
-      : Folding(context, call, Shape::of(Type::text)),
+      : Folding(context, call, Domain::of(Type::text)),
         separator_(call.separator),
         row_(call.order.size() + 1),
         pieces_(row_.size(), &context),
         text_(&context) {
     for (const SortExpr& key : call.order) {
-      keys_.push_back({order_.size(), key.expr->shape.collation, key.descending});
-      order_.push_back(settle(context, key.expr));
+      keys_.push_back({order_.size(), key.expr->domain.collation, key.descending});
+      order_.push_back(as_shown(context, key.expr));
     }
-    for (const Expr* argument : args_) shape.collation = std::max(shape.collation, argument->shape.collation);
+    for (const Expr* argument : args_) domain.collation = std::max(domain.collation, argument->domain.collation);
   }
 
   Value eval() override {
@@ -281,9 +283,10 @@ class GroupConcat final : public Folding<std::pmr::vector<std::uint32_t>> {
   void add(std::size_t into, Value value) override {
     text_.clear();
     for (std::size_t i = 0; i < args_.size(); ++i) {
+      const Value& part = i == 0 ? value : values_[i];
       piece_.clear();
-      append_text(i == 0 ? value : values_[i], args_[i]->shape.decimals, piece_);
-      append(piece_);
+      if (part.type() != Type::text) append_text(part, args_[i]->domain.decimals, piece_);
+      append(part.type() == Type::text ? part.text() : piece_);
     }
     eval_all(context_, order_, row_);
     row_.back() = Value::of_text(text_);
@@ -314,14 +317,20 @@ class GroupConcat final : public Folding<std::pmr::vector<std::uint32_t>> {
   std::pmr::string text_;
 };
 
-Aggregate* make_sum(Context& context, AggregateCall& call, bool average) {
+Aggregate* make_count(Context& context, AggregateCall& call) {
+  if (call.distinct ? call.args.empty() : call.args.size() > 1) throw wrong_argument_count(call.name);
+  return context.make<Count>(context, call);
+}
+
+template <bool kAverage>
+Aggregate* make_sum(Context& context, AggregateCall& call) {
   Expr*& argument = call.args[0];
-  if (argument->shape.type == Type::histogram)
+  if (argument->domain.type == Type::histogram)
     throw Error(ErrorCode::syntax, "A histogram cannot be summed: use PERCENTILE() or MEDIAN()");
-  if (is_exact(argument->shape.type) || temporal::is_temporal(argument->shape.type))
-    return context.make<ExactSum>(context, call, average);
+  if (is_exact(argument->domain.type) || temporal::is_temporal(argument->domain.type))
+    return context.make<ExactSum>(context, call, kAverage);
   argument = coerce(context, argument, Type::real);
-  return context.make<RealSum>(context, call, average);
+  return context.make<RealSum>(context, call, kAverage);
 }
 
 Aggregate* make_percentile(Context& context, AggregateCall& call) {
@@ -334,7 +343,7 @@ Aggregate* make_percentile(Context& context, AggregateCall& call) {
     if (given.is_null()) call.args[0] = call.args[1];
     call.args.pop_back();
   }
-  if (call.args[0]->shape.type == Type::histogram) return context.make<HistogramPercentile>(context, call, percent);
+  if (call.args[0]->domain.type == Type::histogram) return context.make<HistogramPercentile>(context, call, percent);
   return context.make<NumberPercentile>(context, call, percent);
 }
 
@@ -344,25 +353,23 @@ Aggregate* make(Context& context, AggregateCall& call) {
 }
 
 struct AggregateFunction {
-  std::string_view name;
-  std::size_t arguments;  // 0 if that varies.
+  std::string_view names;  // With '|' between synonyms.
+  std::size_t arguments;   // 0 if that varies.
   Aggregate* (*make)(Context&, AggregateCall&);
+  bool is_arithmetic = false;  // It takes in the digits that a quotient does not show.
 };
 
 constexpr auto kAggregates = std::to_array<AggregateFunction>({
-    {"count", 0, make<Count>},
-    {"sum", 1, [](Context& context, AggregateCall& call) { return make_sum(context, call, false); }},
-    {"avg", 1, [](Context& context, AggregateCall& call) { return make_sum(context, call, true); }},
+    {"count", 0, make_count},
+    {"sum", 1, make_sum<false>, true},
+    {"avg", 1, make_sum<true>, true},
     {"min", 1, make<Chosen, -1>},
     {"max", 1, make<Chosen, 1>},
     {"any_value", 1, make<Chosen, 0>},
-    {"variance", 1, make<Variance, false, false>},
-    {"var_pop", 1, make<Variance, false, false>},
-    {"var_samp", 1, make<Variance, true, false>},
-    {"std", 1, make<Variance, false, true>},
-    {"stddev", 1, make<Variance, false, true>},
-    {"stddev_pop", 1, make<Variance, false, true>},
-    {"stddev_samp", 1, make<Variance, true, true>},
+    {"variance|var_pop", 1, make<Variance, false, false>, true},
+    {"var_samp", 1, make<Variance, true, false>, true},
+    {"std|stddev|stddev_pop", 1, make<Variance, false, true>, true},
+    {"stddev_samp", 1, make<Variance, true, true>, true},
     {"bit_and", 1, make<Bits, '&'>},
     {"bit_or", 1, make<Bits, '|'>},
     {"bit_xor", 1, make<Bits, '^'>},
@@ -370,6 +377,13 @@ constexpr auto kAggregates = std::to_array<AggregateFunction>({
     {"median", 1, make_percentile},
     {"group_concat", 0, make<GroupConcat>},
 });
+
+const AggregateFunction* find_aggregate(std::string_view name) {
+  const auto* found = std::ranges::find_if(kAggregates, [&](const AggregateFunction& function) {
+    return function.names.contains(name) && std::ranges::count(split(function.names, '|'), name) > 0;
+  });
+  return found == kAggregates.end() ? nullptr : found;
+}
 
 }  // namespace
 
@@ -382,7 +396,7 @@ Aggregate::Aggregate(Context& context, Exprs args, bool distinct)
   seen_.emplace(context, std::move(collations));
 }
 
-void Aggregate::accumulate(const Run& run, std::span<const std::size_t> groups) {
+void Aggregate::accumulate(const RowRun& run, std::span<const std::size_t> groups) {
   context_.tick(groups.size());
   if (args_.empty()) {
     for (const std::size_t into : groups) add(into, {});
@@ -408,23 +422,16 @@ void Aggregate::clear() {
   if (seen_) seen_->clear();
 }
 
-bool is_aggregate(std::string_view name) {
-  return std::ranges::find(kAggregates, name, &AggregateFunction::name) != kAggregates.end();
-}
+bool is_aggregate(std::string_view name) { return find_aggregate(name) != nullptr; }
 
 Aggregate* make_aggregate(Context& context, AggregateCall call) {
-  const AggregateFunction& function = *std::ranges::find(kAggregates, call.name, &AggregateFunction::name);
-  const bool fits = function.arguments > 0 ? call.args.size() == function.arguments
-                    : call.name == "count" ? (call.distinct ? !call.args.empty() : call.args.size() <= 1)
-                                           : !call.args.empty();
-  if (!fits)
-    throw Error(ErrorCode::syntax, fmt::format("Incorrect number of arguments in the call to {}()", call.name));
-  const bool is_arithmetic =
-      call.name == "sum" || call.name == "avg" || call.name.starts_with("std") || call.name.starts_with("var");
-  if (call.distinct || !is_arithmetic) {
-    for (Expr*& argument : call.args) argument = settle(context, argument);
+  const AggregateFunction* function = find_aggregate(call.name);
+  PINBAD_ASSERT(function != nullptr);
+  if (function->arguments > 0 && call.args.size() != function->arguments) throw wrong_argument_count(call.name);
+  if (call.distinct || !function->is_arithmetic) {
+    for (Expr*& argument : call.args) argument = as_shown(context, argument);
   }
-  return function.make(context, call);
+  return function->make(context, call);
 }
 
 }  // namespace pinbad::sql

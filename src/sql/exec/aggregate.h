@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "sql/exec/key_table.h"
-#include "sql/exec/source.h"
+#include "sql/exec/row_source.h"
 
 namespace pinbad::sql {
 
@@ -37,7 +37,7 @@ class Aggregate : public Expr {
   }
 
   // The same for each row of `run`, into the group at its place in `groups`.
-  void accumulate(const Run& run, std::span<const std::size_t> groups);
+  void accumulate(const RowRun& run, std::span<const std::size_t> groups);
 
   virtual void add_group() = 0;
   void clear();

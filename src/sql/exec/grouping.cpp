@@ -9,21 +9,21 @@ namespace {
 
 std::vector<Collation> key_collations(const std::vector<SortExpr>& keys, bool rollup) {
   std::vector<Collation> collations(keys.size() * (rollup ? 2 : 1));
-  for (std::size_t i = 0; i < keys.size(); ++i) collations[i] = keys[i].expr->shape.collation;
+  for (std::size_t i = 0; i < keys.size(); ++i) collations[i] = keys[i].expr->domain.collation;
   return collations;
 }
 
 bool is_identified_by_address(const Expr* key) {
-  const auto* field = dynamic_cast<const Field*>(key);
-  return field != nullptr && field->definition() != nullptr && field->source.rows->addresses_identify(field->column);
+  const auto* ref = dynamic_cast<const ColumnRef*>(key);
+  return ref != nullptr && ref->definition() != nullptr && ref->source.rows->addresses_identify(ref->column);
 }
 
-// It pays only for text, and over more rows than it takes to set it up.
+// A GroupMemo pays only for text keys, and over enough rows to make up for clearing its entries.
 bool suits_memo(const Exprs& keys, const Join& join) {
   constexpr std::size_t kKeysMax = 4;
   constexpr double kRowsMin = 5000;
   const auto has_bytes = [](const Expr* key) {
-    return key->shape.type == Type::text || key->shape.type == Type::histogram;
+    return key->domain.type == Type::text || key->domain.type == Type::histogram;
   };
   return keys.size() <= kKeysMax && join.estimated_rows() >= kRowsMin && std::ranges::any_of(keys, has_bytes) &&
          std::ranges::all_of(keys, [&](const Expr* key) { return !has_bytes(key) || is_identified_by_address(key); });
@@ -36,8 +36,8 @@ Expr* Carried::carry(Context& context, Expr* expr) {
   if (const auto known = std::ranges::find(exprs_, expr); known != exprs_.end()) return slots_[known - exprs_.begin()];
   exprs_.push_back(expr);
   row_.emplace_back();
-  Slot* slot = slots_.emplace_back(context.make<Slot>(expr->shape));
-  slot->settled = expr->settled;
+  Slot* slot = slots_.emplace_back(context.make<Slot>(expr->domain));
+  slot->hides_digits = expr->hides_digits;
   return slot;
 }
 
@@ -62,17 +62,17 @@ Grouping::Grouping(Context& context, const std::vector<SortExpr>& keys, bool rol
       groups_(context, key_collations(keys, rollup)) {
   for (const SortExpr& key : keys) {
     if (rollup) order_.push_back({keys.size() + keys_.size()});
-    if (sorted || rollup) order_.push_back({keys_.size(), key.expr->shape.collation, key.descending});
-    keys_.push_back(settle(context, key.expr));
-    key_slots_.push_back(context.make<Slot>(key.expr->shape));
-    key_slots_.back()->shape.nullable |= rollup;
+    if (sorted || rollup) order_.push_back({keys_.size(), key.expr->domain.collation, key.descending});
+    keys_.push_back(as_shown(context, key.expr));
+    key_slots_.push_back(context.make<Slot>(key.expr->domain));
+    key_slots_.back()->domain.nullable |= rollup;
   }
 }
 
 Expr* Grouping::first(Expr* expr) {
   if (const auto same = std::ranges::find(keys_, expr); same != keys_.end()) return key_slots_[same - keys_.begin()];
   Expr* carried = firsts_.carry(context_, expr);
-  carried->shape.nullable |= keys_.empty();
+  carried->domain.nullable |= keys_.empty();
   return carried;
 }
 
@@ -91,7 +91,7 @@ inline void Grouping::accumulate(KeyTable::Place place) {
 template <typename PlaceOf>
 void Grouping::gather_by(Join& join, PlaceOf place_of) {
   std::vector<std::size_t> groups;
-  const auto gather_run = [&](const Run& run) {
+  const auto gather_run = [&](const RowRun& run) {
     const auto only_key = keys_.size() == 1 ? run.slot_of(keys_[0]) : std::nullopt;
     groups.resize(run.rows.size());
     for (std::size_t i = 0; i < groups.size(); ++i) {

@@ -6,8 +6,8 @@
 
 namespace pinbad::sql {
 
-void Join::require(Expr* condition, const Source* of_outer) {
-  if (const Call* conjunction = as_call(condition, "and")) {
+void Join::require(Expr* condition, const RowSource* of_outer) {
+  if (const Call* conjunction = as_call(condition, ast::Operator::logical_and)) {
     for (Expr* part : conjunction->args) require(part, of_outer);
   } else if (of_outer == nullptr && condition->inputs.tables == 0 && (!condition->inputs.chance || sources.empty())) {
     gate_.push_back(condition);
@@ -20,27 +20,27 @@ void Join::run(const Proceed& proceed) {
   context_.tick();
   if (!all_true(gate_)) return;
   plan();
-  if (steps_.empty() || !steps_[0]->stream([&] { return run_from(1, proceed); })) run_from(0, proceed);
+  if (levels_.empty() || !levels_[0]->stream([&] { return run_from(1, proceed); })) run_from(0, proceed);
 }
 
 bool Join::scan_runs(const RunConsumer& consume) {
   if (sources.size() != 1 || !gate_.empty()) return false;
   plan();
-  return steps_.front()->scan_runs(consume);
+  return levels_.front()->scan_runs(consume);
 }
 
 void Join::plan() {
-  if (steps_.size() != sources.size()) steps_ = plan_join(context_, sources, conditions_);
+  if (levels_.size() != sources.size()) levels_ = plan_join(context_, sources, conditions_);
 }
 
 bool Join::run_from(std::size_t first, const Proceed& proceed) {
-  if (first == steps_.size()) return proceed();
-  steps_[first]->start();
+  if (first == levels_.size()) return proceed();
+  levels_[first]->start();
   for (std::size_t level = first;;) {
-    if (!steps_[level]->next()) {
+    if (!levels_[level]->next()) {
       if (level-- == first) return true;
-    } else if (level + 1 < steps_.size()) {
-      steps_[++level]->start();
+    } else if (level + 1 < levels_.size()) {
+      levels_[++level]->start();
     } else if (!proceed()) {
       return false;
     }
@@ -53,7 +53,7 @@ bool Join::is_random() const {
 
 double Join::estimated_rows() const {
   double rows = 1;
-  for (const Source* source : sources) rows = std::max(rows, source->estimated_rows());
+  for (const RowSource* source : sources) rows = std::max(rows, source->estimated_rows());
   return rows;
 }
 

@@ -2,14 +2,14 @@
 
 #include <vector>
 
-#include "sql/exec/step.h"
+#include "sql/exec/join_level.h"
 
 namespace pinbad::sql {
 
 // Something that each row of a join must pass.
 struct Condition {
   Expr* expr;
-  const Source* of_outer = nullptr;  // The outer table whose ON it is part of. Otherwise it belongs to WHERE.
+  const RowSource* of_outer = nullptr;  // The outer table whose ON it is part of. Otherwise it belongs to WHERE.
 };
 
 // The FROM and WHERE of a SELECT: nested loops, in an order that is chosen when the tables' sizes are known.
@@ -18,7 +18,7 @@ class Join {
   explicit Join(Context& context) : context_(context) {}
 
   // Splits `condition` at its ANDs.
-  void require(Expr* condition, const Source* of_outer = nullptr);
+  void require(Expr* condition, const RowSource* of_outer = nullptr);
 
   // Calls `proceed` with the sources on each combination of rows that passes.
   void run(const Proceed& proceed);
@@ -30,7 +30,7 @@ class Join {
   [[nodiscard]] bool has_conditions() const { return !conditions_.empty(); }
   [[nodiscard]] bool is_random() const;
 
-  std::vector<Source*> sources;
+  std::vector<RowSource*> sources;
 
  private:
   void plan();
@@ -39,11 +39,11 @@ class Join {
   Context& context_;
   std::vector<Condition> conditions_;
   Exprs gate_;  // Conditions that need none of the tables.
-  std::vector<Step*> steps_;
+  std::vector<JoinLevel*> levels_;
 };
 
 // Orders the tables, and gives each condition to the first that can test it. Requires the sources' rows.
-[[nodiscard]] std::vector<Step*> plan_join(Context& context, std::span<Source* const> sources,
-                                           std::span<const Condition> conditions);
+[[nodiscard]] std::vector<JoinLevel*> plan_join(Context& context, std::span<RowSource* const> sources,
+                                                std::span<const Condition> conditions);
 
 }  // namespace pinbad::sql

@@ -5,8 +5,9 @@
 #include <span>
 #include <vector>
 
+#include "pinbad/base/id_index.h"
 #include "pinbad/sql/memory_rows.h"
-#include "sql/context.h"
+#include "sql/context/context.h"
 #include "sql/values/collation.h"
 
 namespace pinbad::sql {
@@ -31,19 +32,13 @@ class KeyTable {
   [[nodiscard]] std::size_t size() const { return keys_.size(); }
 
  private:
-  struct Bucket {
-    std::uint32_t hash = 0;
-    std::uint32_t number = 0;  // The key's index plus one; 0 if the bucket is free.
-  };
-
   [[nodiscard]] std::uint32_t hash_of(std::span<const Value> key) const;
-  [[nodiscard]] std::size_t bucket_for(std::span<const Value> key, std::uint32_t hash) const;
-  void grow();
+  [[nodiscard]] std::uint32_t find(std::span<const Value> key, std::uint32_t hash) const;
 
   Context& context_;
   std::vector<Collation> collations_;
   MemoryRows keys_;
-  std::pmr::vector<Bucket> buckets_;  // Linear probing. A power of two, and at most half full.
+  IdIndex index_{&context_};
 };
 
 }  // namespace pinbad::sql

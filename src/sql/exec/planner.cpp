@@ -5,7 +5,7 @@
 
 #include "sql/exec/join.h"
 #include "sql/expr/call.h"
-#include "sql/expr/in_list.h"
+#include "sql/functions/in_list.h"
 #include "sql/values/compare.h"
 
 namespace pinbad::sql {
@@ -31,17 +31,15 @@ struct Analysis {
   Condition condition;
   TableSet needs = 0;
   std::vector<Test> tests;
-  Field* listed = nullptr;  // It is `listed IN (list)`.
+  ColumnRef* listed = nullptr;  // It is `listed IN (list)`.
   std::vector<Value> list;
 };
 
 // The column that `expr` is, if the table can be told of comparisons with it. Integers may have been widened.
-Field* bounded_field(Expr* expr, Collation collation) {
-  Call* widening = as_call(expr, "as real");
-  auto* field = dynamic_cast<Field*>(widening != nullptr ? widening->args[0] : expr);
-  if (field == nullptr || field->definition() == nullptr || field->shape.type == Type::histogram) return nullptr;
-  if (widening != nullptr && field->shape.type != Type::integer) return nullptr;
-  return field->shape.type != Type::text || collation == Collation::general ? field : nullptr;
+ColumnRef* bounded_column(Expr* expr, Collation collation) {
+  auto* ref = dynamic_cast<ColumnRef*>(without_widening(expr, Type::real));
+  if (ref == nullptr || ref->definition() == nullptr || ref->domain.type == Type::histogram) return nullptr;
+  return ref->domain.type != Type::text || collation == Collation::general ? ref : nullptr;
 }
 
 Comparison mirrored(Comparison comparison) {
@@ -61,19 +59,15 @@ void add_tests(const Call& call, Comparison comparison, Expr* right, std::vector
 
 void add_list(Analysis& analysis, const InList& list) {
   // Integers are widened to meet a list of text or fractions.
-  const Call* widening = as_call(list.tested, "as decimal");
-  Field* field =
-      bounded_field(widening != nullptr && is_whole(widening->args[0]->shape.type) ? widening->args[0] : list.tested,
-                    list.tested->shape.collation);
-  if (field == nullptr || !field->seekable() || (field->shape.type != Type::integer && field->shape.type != Type::text))
+  ColumnRef* ref = bounded_column(without_widening(list.tested, Type::decimal), list.tested->domain.collation);
+  if (ref == nullptr || !ref->seekable() || (ref->domain.type != Type::integer && ref->domain.type != Type::text))
     return;
   for (const Value& value : list.values) {
     if (value.type() == Type::real && std::abs(value.real()) >= 0x1p53) return;
   }
-  analysis.listed = field;
-  for (const Value& value : list.values) analysis.list.push_back(convert(value, field->shape.type));
-  std::ranges::sort(analysis.list,
-                    [](const Value& a, const Value& b) { return compare(a, b, Collation::general) < 0; });
+  analysis.listed = ref;
+  // The values are sorted, and stay so as integers.
+  for (const Value& value : list.values) analysis.list.push_back(convert(value, ref->domain.type));
   const auto repeats = std::ranges::unique(
       analysis.list, [](const Value& a, const Value& b) { return compare(a, b, Collation::general) == 0; });
   analysis.list.erase(repeats.begin(), repeats.end());
@@ -84,12 +78,15 @@ Analysis analyze(const Condition& condition, TableSet all) {
   Expr* expr = condition.expr;
   Analysis analysis{condition, expr->inputs.chance && condition.of_outer == nullptr ? all : expr->inputs.tables};
   if (expr->inputs.chance) return analysis;
-  constexpr std::array<std::string_view, 5> kOperators = {"=", "<", "<=", ">", ">="};  // In the order of Comparison.
-  for (std::size_t i = 0; i < kOperators.size(); ++i) {
-    if (const Call* call = as_call(expr, kOperators[i]))
-      add_tests(*call, static_cast<Comparison>(i), call->args[1], analysis.tests);
+  using Op = ast::Operator;
+  for (const auto& [op, comparison] : {std::pair(Op::equal, equal),
+                                       {Op::less, less},
+                                       {Op::less_or_equal, less_or_equal},
+                                       {Op::greater, greater},
+                                       {Op::greater_or_equal, greater_or_equal}}) {
+    if (const Call* call = as_call(expr, op)) add_tests(*call, comparison, call->args[1], analysis.tests);
   }
-  if (const Call* call = as_call(expr, "between")) {
+  if (const Call* call = as_call(expr, Op::between)) {
     add_tests(*call, greater_or_equal, call->args[1], analysis.tests);
     add_tests(*call, less_or_equal, call->args[2], analysis.tests);
   }
@@ -99,10 +96,10 @@ Analysis analyze(const Condition& condition, TableSet all) {
 
 class Planner {
  public:
-  Planner(Context& context, std::span<Source* const> sources, std::span<const Condition> conditions)
+  Planner(Context& context, std::span<RowSource* const> sources, std::span<const Condition> conditions)
       : context_(context), sources_(sources), prerequisites_(sources.size()) {
     const TableSet all = (TableSet{1} << sources.size()) - 1;
-    for (const Source* source : sources) sizes_.push_back(sources.size() > 1 ? source->estimated_rows() : 1);
+    for (const RowSource* source : sources) sizes_.push_back(sources.size() > 1 ? source->estimated_rows() : 1);
     for (const Condition& condition : conditions) {
       context.charge(2 * sizeof(Analysis));
       analyses_.push_back(analyze(condition, all));
@@ -111,20 +108,20 @@ class Planner {
     }
   }
 
-  std::vector<Step*> plan() {
+  std::vector<JoinLevel*> plan() {
     Order best;
     for (std::size_t first = 0; first < sources_.size(); ++first) {
       if (prerequisites_[first] != 0) continue;
       Order order = greedy_order(first);
       if (best.tables.empty() || order.cost < best.cost) best = std::move(order);
     }
-    std::vector<Step*> steps;
+    std::vector<JoinLevel*> levels;
     TableSet before = 0;
     for (const std::size_t table : best.tables) {
-      steps.push_back(context_.make<Step>(context_, *sources_[table], access_to(*sources_[table], before)));
+      levels.push_back(context_.make<JoinLevel>(context_, *sources_[table], access_to(*sources_[table], before)));
       before |= sources_[table]->bit;
     }
-    return steps;
+    return levels;
   }
 
  private:
@@ -141,19 +138,19 @@ class Planner {
   static std::size_t index_of(TableSet bit) { return static_cast<std::size_t>(std::countr_zero(bit)); }
 
   // Whether it is tested when `source` is read after the tables `before`.
-  static bool applies(const Analysis& analysis, const Source& source, TableSet before) {
+  static bool applies(const Analysis& analysis, const RowSource& source, TableSet before) {
     if (analysis.condition.of_outer != nullptr) return analysis.condition.of_outer == &source;
     return (analysis.needs & ~before) == source.bit;
   }
 
   // WHERE cannot narrow what an outer table matches.
-  static bool decides_match(const Analysis& analysis, const Source& source) {
+  static bool decides_match(const Analysis& analysis, const RowSource& source) {
     return !source.outer || analysis.condition.of_outer != nullptr;
   }
 
   static bool is_seek(const Test& test) {
-    const Field* field = test.comparison == Comparison::equal ? bounded_field(test.left, test.collation) : nullptr;
-    return field != nullptr && field->seekable();
+    const ColumnRef* ref = test.comparison == Comparison::equal ? bounded_column(test.left, test.collation) : nullptr;
+    return ref != nullptr && ref->seekable();
   }
 
   Order greedy_order(std::size_t first) {
@@ -182,7 +179,7 @@ class Planner {
 
   // Of joining a table to `rows` rows of those before it. An equality between tables is taken to be along a key.
   Estimate estimate(std::size_t table, TableSet before, double rows) {
-    const Source& source = *sources_[table];
+    const RowSource& source = *sources_[table];
     const double size = sizes_[table];
     double share = 1;
     std::optional<double> sought;  // The rows that one seek gives.
@@ -214,7 +211,7 @@ class Planner {
             joined(*probed)};
   }
 
-  Access access_to(const Source& source, TableSet before) {
+  Access access_to(const RowSource& source, TableSet before) {
     Access access;
     bool seeks = false;
     for (Analysis& analysis : analyses_) {
@@ -239,20 +236,20 @@ class Planner {
   }
 
   void add_test(const Test& test, Access& access) {
-    if (Field* field = bounded_field(test.left, test.collation)) {
-      const Type type = test.right->shape.type;
-      if (type == field->shape.type || (field->shape.type == Type::integer && is_number(type)) || type == Type::null) {
-        access.bounds.push_back({field, test.comparison, test.right});
+    if (ColumnRef* ref = bounded_column(test.left, test.collation)) {
+      const Type type = test.right->domain.type;
+      if (type == ref->domain.type || (ref->domain.type == Type::integer && is_number(type)) || type == Type::null) {
+        access.bounds.push_back({ref, test.comparison, test.right});
       }
     }
     if (test.comparison != Comparison::equal || test.right->inputs.none()) return;
-    const Type type = comparison_type(test.left->shape.type, test.right->shape.type);
+    const Type type = comparison_type(test.left->domain.type, test.right->domain.type);
     access.keys.push_back(with_collation(context_, coerce_to_compare(context_, test.left, type), test.collation));
     access.probe.push_back(coerce_to_compare(context_, test.right, type));
   }
 
   Context& context_;
-  std::span<Source* const> sources_;
+  std::span<RowSource* const> sources_;
   std::vector<double> sizes_;
   std::vector<TableSet> prerequisites_;  // An outer table comes after all that its ON mentions.
   std::vector<Analysis> analyses_;
@@ -260,8 +257,8 @@ class Planner {
 
 }  // namespace
 
-std::vector<Step*> plan_join(Context& context, std::span<Source* const> sources,
-                             std::span<const Condition> conditions) {
+std::vector<JoinLevel*> plan_join(Context& context, std::span<RowSource* const> sources,
+                                  std::span<const Condition> conditions) {
   return Planner(context, sources, conditions).plan();
 }
 

@@ -10,7 +10,7 @@
 
 namespace pinbad::sql {
 
-class Field;
+class ColumnRef;
 
 // Stages push rows to the next one, which returns false when it wants no more. Between the stages of one SELECT no
 // row is passed, since expressions read their inputs where they lie.
@@ -19,8 +19,8 @@ using RowConsumer = std::function<bool(std::span<const Value>)>;
 
 struct QueryColumn {
   std::string name;
-  Shape shape;
-  const Field* origin = nullptr;  // If it is a plain column.
+  Domain domain;
+  const ColumnRef* origin = nullptr;  // If it is a plain column.
 };
 
 // A bound SELECT or UNION.

@@ -4,19 +4,9 @@
 #include <utility>
 
 namespace pinbad::sql {
-namespace {
-
-std::vector<Collation> collations_of(const std::vector<QueryColumn>& columns) {
-  std::vector<Collation> collations;
-  collations.reserve(columns.size());
-  for (const QueryColumn& column : columns) collations.push_back(column.shape.collation);
-  return collations;
-}
-
-}  // namespace
 
 // Calls `proceed` on each row that the select list is to be computed for.
-void Select::produce(const Proceed& proceed) {
+void SelectQuery::produce(const Proceed& proceed) {
   const auto before_windows = [this](const Proceed& next) {
     const Proceed filtered = [&] { return !is_true(having->eval()) || next(); };
     const Proceed& passed = having != nullptr ? filtered : next;
@@ -26,16 +16,16 @@ void Select::produce(const Proceed& proceed) {
 }
 
 // Returns false if DISTINCT has had this row before.
-bool Select::complete_row() {
+bool SelectQuery::complete_row() {
   context_.tick(row_.size());
   eval_all(context_, outputs, row_);
   return !seen_ || seen_->insert(std::span(row_).first(columns.size())).is_new;
 }
 
-void Select::run(const RowConsumer& consume) {
+void SelectQuery::run(const RowConsumer& consume) {
   if (limit == 0) return;
   row_.resize(outputs.size());
-  if (distinct) seen_.emplace(context_, collations_of(columns));
+  if (distinct) seen_.emplace(context_, collations_of(columns, &QueryColumn::domain));
   if (!order.empty()) return run_sorted(consume);
   std::uint64_t count = 0;
   produce([&] {
@@ -44,7 +34,7 @@ void Select::run(const RowConsumer& consume) {
   });
 }
 
-void Select::run_sorted(const RowConsumer& consume) {
+void SelectQuery::run_sorted(const RowConsumer& consume) {
   const std::uint64_t wanted = std::min<std::uint64_t>(limit, UINT32_MAX) + std::min<std::uint64_t>(offset, UINT32_MAX);
   MemoryRows rows(row_.size(), &context_);
   if (!collect(wanted, {}, rows)) {
@@ -59,16 +49,18 @@ void Select::run_sorted(const RowConsumer& consume) {
   }
 }
 
-// Gathers rows among which are the first `wanted`, none sorting after `last` if that is given. They are thinned out
-// from time to time, and then a row that cannot be among them is turned away on its sort keys alone.
+// Fills `rows` with a superset of the first `wanted` rows in sorted order. Whenever it holds about twice that many, it
+// keeps only the best `wanted`. The worst of those becomes the bar, and a later row that does not beat the bar is
+// skipped after computing only its sort keys. `last`, if given, is the first bar.
 //
-// If rows keep coming in the opposite order, as for ORDER BY id DESC, none is turned away. It then gathers only their
-// keys and returns false, since a second pass that knows the last row costs less than computing every row.
-bool Select::collect(std::uint64_t wanted, std::span<const Value> last, MemoryRows& rows) {
+// When rows come in the opposite of the wanted order, as for ORDER BY id DESC, each beats the bar. It then computes
+// only sort keys, and returns false. The caller finds the last wanted row among those, and calls again with it as
+// `last`: two such passes cost less than computing every row.
+bool SelectQuery::collect(std::uint64_t wanted, std::span<const Value> last, MemoryRows& rows) {
   constexpr std::uint64_t kSpareRows = 64;
   constexpr std::uint64_t kThinningsMax = 32;  // In random order, a billion rows need fewer.
   const bool may_repeat = last.empty() && outputs.size() > order.size() + 2 && is_repeatable();
-  // The keys of a row that is let in are computed again.
+  // A row that beats the bar has its keys computed twice, which a random key would not survive.
   const bool may_turn_away =
       std::ranges::none_of(order, [this](const SortKey& key) { return outputs[key.column]->inputs.chance; });
   std::vector<Value> bar(last.begin(), last.end());
@@ -90,32 +82,32 @@ bool Select::collect(std::uint64_t wanted, std::span<const Value> last, MemoryRo
   return !keys_only;
 }
 
-void Select::thin_out(std::uint64_t wanted, MemoryRows& rows) {
+void SelectQuery::thin_out(std::uint64_t wanted, MemoryRows& rows) {
   MemoryRows best(row_.size(), &context_);
   for (const std::uint32_t index : sorted_order(context_, rows, order, wanted)) best.add(rows[index]);
   rows = std::move(best);
 }
 
-bool Select::is_plain_scan() const {
+bool SelectQuery::is_plain_scan() const {
   return !distinct && grouping == nullptr && windows == nullptr && having == nullptr && join.sources.size() == 1 &&
          join.sources[0]->query == nullptr;
 }
 
-bool Select::is_repeatable() const {
+bool SelectQuery::is_repeatable() const {
   return is_plain_scan() && !join.is_random() &&
          std::ranges::none_of(outputs, [](const Expr* output) { return output->inputs.chance; });
 }
 
-void Select::hint_top_rows() {
+void SelectQuery::hint_top_rows() {
   if (!is_plain_scan() || join.has_conditions() || order.empty() || limit == 0 || std::max(limit, offset) > UINT32_MAX)
     return;
-  Source& source = *join.sources.front();
-  const auto* field = dynamic_cast<const Field*>(outputs[order.front().column]);
-  if (field == nullptr || &field->source != &source || field->definition() == nullptr) return;
-  source.top = {field->column, order.front().descending, offset + limit};
+  RowSource& source = *join.sources.front();
+  const auto* ref = dynamic_cast<const ColumnRef*>(outputs[order.front().column]);
+  if (ref == nullptr || &ref->source != &source || ref->definition() == nullptr) return;
+  source.top = {ref->column, order.front().descending, offset + limit};
 }
 
-double Select::estimated_rows() const {
+double SelectQuery::estimated_rows() const {
   constexpr double kRowsPerGroup = 100;
   const double rows = grouping == nullptr    ? join.estimated_rows()
                       : grouping->has_keys() ? join.estimated_rows() / kRowsPerGroup
@@ -123,29 +115,29 @@ double Select::estimated_rows() const {
   return std::min(rows, static_cast<double>(limit));
 }
 
-void Union::add(Query* part, bool distinct) {
+void UnionQuery::add(Query* part, bool distinct) {
   if (parts_.empty()) columns = part->columns;
   if (part->columns.size() != columns.size())
     throw Error(ErrorCode::union_mismatch, "The used SELECT statements have a different number of columns");
   for (std::size_t i = 0; i < columns.size(); ++i) {
-    columns[i].shape = common_shape(columns[i].shape, part->columns[i].shape);
+    columns[i].domain = common_domain(columns[i].domain, part->columns[i].domain);
     columns[i].origin = nullptr;
   }
   parts_.push_back({part});
   if (distinct) distinct_parts_ = parts_.size();
 }
 
-void Union::finish() {
+void UnionQuery::finish() {
   for (Part& part : parts_) {
     for (std::size_t i = 0; i < columns.size(); ++i) {
-      part.slots.push_back(context_.make<Slot>(part.query->columns[i].shape));
-      part.converted.push_back(coerce(context_, part.slots.back(), columns[i].shape.type));
+      part.slots.push_back(context_.make<Slot>(part.query->columns[i].domain));
+      part.converted.push_back(coerce(context_, part.slots.back(), columns[i].domain.type));
     }
   }
 }
 
-void Union::run(const RowConsumer& consume) {
-  KeyTable seen(context_, collations_of(columns));
+void UnionQuery::run(const RowConsumer& consume) {
+  KeyTable seen(context_, collations_of(columns, &QueryColumn::domain));
   std::vector<Value> row(columns.size());
   bool wanted = true;
   for (std::size_t i = 0; wanted && i < parts_.size(); ++i) {
@@ -158,7 +150,7 @@ void Union::run(const RowConsumer& consume) {
   }
 }
 
-double Union::estimated_rows() const {
+double UnionQuery::estimated_rows() const {
   double rows = 0;
   for (const Part& part : parts_) rows += part.query->estimated_rows();
   return rows;

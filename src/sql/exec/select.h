@@ -9,9 +9,9 @@
 namespace pinbad::sql {
 
 // The stages of one SELECT, in the order in which rows pass them. The binder fills them in.
-class Select final : public Query {
+class SelectQuery final : public Query {
  public:
-  explicit Select(Context& context) : join(context), context_(context) {}
+  explicit SelectQuery(Context& context) : join(context), context_(context) {}
 
   void run(const RowConsumer& consume) override;
   [[nodiscard]] double estimated_rows() const override;
@@ -43,9 +43,9 @@ class Select final : public Query {
   std::optional<KeyTable> seen_;
 };
 
-class Union final : public Query {
+class UnionQuery final : public Query {
  public:
-  explicit Union(Context& context) : context_(context) {}
+  explicit UnionQuery(Context& context) : context_(context) {}
 
   // Throws Error if the number of columns differs. `distinct` removes repeats from this part and all before it.
   void add(Query* part, bool distinct);

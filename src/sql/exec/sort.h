@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "pinbad/sql/memory_rows.h"
-#include "sql/context.h"
+#include "sql/context/context.h"
 #include "sql/values/compare.h"
 
 namespace pinbad::sql {

@@ -3,19 +3,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "pinbad/base/assert.h"
 #include "sql/exec/key_table.h"
-#include "sql/expr/call.h"
 #include "sql/functions/functions.h"
 #include "sql/values/compare.h"
 
 namespace pinbad::sql {
 namespace {
-
-Inputs inputs_of(const Exprs& exprs) {
-  Inputs inputs;
-  for (const Expr* expr : exprs) inputs |= expr->inputs;
-  return inputs;
-}
 
 // Remembers what `inner` gave for each combination of `keys`, which are all that it depends on.
 class Memo final : public Expr {
@@ -27,7 +21,7 @@ class Memo final : public Expr {
         key_(keys_.size()),
         seen_(context, std::vector(keys_.size(), Collation::binary)),
         results_(1, &context) {
-    shape = inner->shape;
+    domain = inner->domain;
     inputs = inputs_of(keys_);
   }
 
@@ -51,204 +45,137 @@ class Memo final : public Expr {
   MemoryRows results_;
 };
 
-class Scalar final : public Expr {
+bool satisfies(int order, Operator comparison) {
+  using enum Operator;
+  if (order == 0) return comparison == equal || comparison == less_or_equal || comparison == greater_or_equal;
+  if (order < 0) return comparison == not_equal || comparison == less || comparison == less_or_equal;
+  return comparison == not_equal || comparison == greater || comparison == greater_or_equal;
+}
+
+// Compares a row with any or all of the distinct rows of a query. Only `= ANY`, which is IN, takes several columns.
+class SetTest final : public Expr {
  public:
-  Scalar(Context& context, Query& query) : query_(query), row_(1, &context) {
-    shape = query.columns[0].shape;
-    shape.nullable = true;
-  }
-
-  Value eval() override {
-    row_.clear();
-    query_.run([this](std::span<const Value> row) {
-      if (row_.size() > 0) throw Error(ErrorCode::subquery_rows, "Subquery returns more than 1 row");
-      row_.add(row);
-      return true;
-    });
-    return row_.size() > 0 ? row_[0][0] : Value();
-  }
-
- private:
-  Query& query_;
-  MemoryRows row_;
-};
-
-class Exists final : public Expr {
- public:
-  explicit Exists(Query& query) : query_(query) { shape = Shape::of(Type::integer); }
-
-  Value eval() override {
-    bool found = false;
-    query_.run([&](std::span<const Value>) { return !(found = true); });
-    return of_bool(found);
-  }
-
- private:
-  Query& query_;
-};
-
-// Tests a row against the distinct rows of a query.
-class SetTest : public Expr {
- public:
-  // `tested` and `members` are ready to be compared. `members` are evaluated with the query's row in `slots`.
-  struct Parts {
-    Exprs tested;
-    std::vector<Slot*> slots;
-    Exprs members;
-    const Subquery* subquery = nullptr;
-  };
-
-  SetTest(Context& context, Parts parts)
+  SetTest(Context& context, const Exprs& tested, Operator comparison, bool all, const Subquery& subquery)
       : context_(context),
-        tested_(std::move(parts.tested)),
-        row_(tested_.size()),
-        set_(context, collations_of(tested_)),
-        slots_(std::move(parts.slots)),
-        members_(std::move(parts.members)),
-        query_(parts.subquery->query),
-        correlated_(!parts.subquery->references.empty()) {
-    shape = Shape::of(Type::integer);
+        comparison_(comparison),
+        all_(all),
+        query_(*subquery.query),
+        correlated_(!subquery.references.empty()),
+        row_(tested.size()) {
+    PINBAD_ASSERT(tested.size() == query_.columns.size());
+    for (std::size_t i = 0; i < tested.size(); ++i) {
+      const Domain& member = query_.columns[i].domain;
+      const Type type = comparison_type(tested[i]->domain.type, member.type);
+      const Collation collation = std::max(tested[i]->domain.collation, member.collation);
+      tested_.push_back(with_collation(context, coerce_to_compare(context, tested[i], type), collation));
+      members_.push_back(coerce_to_compare(context, slots_.emplace_back(context.make<Slot>(member)), type));
+    }
+    domain = Domain::of(Type::integer);
     inputs = inputs_of(tested_);
   }
 
-  Value eval() final {
-    if (correlated_ || !std::exchange(filled_, true)) fill();
-    return test(eval_all(context_, tested_, row_));
+  Value eval() override {
+    if (correlated_ || !set_) fill();
+    const bool complete = eval_all(context_, tested_, row_);
+    return comparison_ == Operator::equal && !all_ ? test_membership(complete) : test_ends(complete);
   }
-
-  void add(std::span<const Value> member) {
-    if (!set_.insert(member).is_new) return;
-    has_null_ |= std::ranges::any_of(member, &Value::is_null);
-    added(set_.size() - 1);
-  }
-
- protected:
-  virtual Value test(bool complete) = 0;  // `complete` says that the row has no NULL.
-  virtual void added(std::size_t /*index*/) {}
-
-  Context& context_;
-  Exprs tested_;
-  std::vector<Value> row_;
-  KeyTable set_;
-  bool has_null_ = false;
 
  private:
+  [[nodiscard]] int order(const Value& a, const Value& b, std::size_t column = 0) const {
+    return compare(a, b, tested_[column]->domain.collation);
+  }
+
   void fill() {
-    set_.clear();
+    set_.emplace(context_, collations_of(tested_));
     has_null_ = false;
-    query_->run([this](std::span<const Value> row) {
+    least_ = greatest_ = {};
+    query_.run([this](std::span<const Value> row) {
       for (std::size_t i = 0; i < row.size(); ++i) slots_[i]->value = row[i];
-      eval_all(context_, members_, row_);
-      add(row_);
+      const bool complete = eval_all(context_, members_, row_);
+      has_null_ |= !complete;
+      if (!set_->insert(row_).is_new || !complete) return true;
+      const Value kept = set_->keys()[set_->size() - 1][0];
+      if (least_.is_null() || order(kept, least_) < 0) least_ = kept;
+      if (order(kept, greatest_) > 0) greatest_ = kept;
       return true;
     });
   }
 
-  std::vector<Slot*> slots_;
-  Exprs members_;
-  Query* query_;
-  bool correlated_;
-  bool filled_ = false;
-};
-
-class In final : public SetTest {
- public:
-  using SetTest::SetTest;
-
- private:
-  Value test(bool complete) override {
-    if (complete && set_.find(row_)) return of_bool(true);
-    if (complete && !has_null_) return of_bool(false);
-    if (complete && row_.size() == 1) return {};
-    for (std::size_t i = 0; i < set_.size(); ++i) {
+  // `complete` says that the row has no NULL. Where NULLs hide whether it equals some member, the answer is NULL.
+  Value test_membership(bool complete) {
+    if (complete && set_->find(row_)) return of_bool(true);
+    if (complete && (!has_null_ || row_.size() == 1)) return has_null_ ? Value() : of_bool(false);
+    for (std::size_t index = 0; index < set_->size(); ++index) {
       context_.tick();
-      if (may_equal(set_.keys()[i])) return {};
+      const std::span<const Value> member = set_->keys()[index];
+      std::size_t i = 0;
+      while (i < row_.size() && (row_[i].is_null() || member[i].is_null() || order(row_[i], member[i], i) == 0)) ++i;
+      if (i == row_.size()) return {};
     }
     return of_bool(false);
   }
 
-  [[nodiscard]] bool may_equal(std::span<const Value> member) const {
-    for (std::size_t i = 0; i < row_.size(); ++i) {
-      if (!row_[i].is_null() && !member[i].is_null() && compare(row_[i], member[i], tested_[i]->shape.collation) != 0)
-        return false;
-    }
-    return true;
-  }
-};
-
-// Other than = ANY and <> ALL, a comparison with a whole set is decided by its least and greatest members.
-class Quantified final : public SetTest {
- public:
-  Quantified(Context& context, Parts parts, std::string_view comparison, bool all)
-      : SetTest(context, std::move(parts)), comparison_(comparison), all_(all) {}
-
- private:
-  [[nodiscard]] int order(const Value& a, const Value& b) const { return compare(a, b, tested_[0]->shape.collation); }
-
-  void added(std::size_t index) override {
-    const Value member = set_.keys()[index][0];
-    if (index == 0) least_ = greatest_ = member;
-    if (member.is_null()) return;
-    if (least_.is_null() || order(member, least_) < 0) least_ = member;
-    if (order(member, greatest_) > 0) greatest_ = member;
-  }
-
-  Value test(bool complete) override {
-    if (set_.size() == 0) return of_bool(all_);
+  // Every other comparison with a whole set is decided by its least and greatest members.
+  Value test_ends(bool complete) {
+    if (set_->size() == 0) return of_bool(all_);
     if (!complete || least_.is_null()) return {};
     for (const Value& member : {least_, greatest_}) {
-      if (order_satisfies(comparison_, order(row_[0], member)) != all_) return of_bool(!all_);
+      if (satisfies(order(row_[0], member), comparison_) != all_) return of_bool(!all_);
     }
     return has_null_ ? Value() : of_bool(all_);
   }
 
-  std::string comparison_;
+  Context& context_;
+  Operator comparison_;
   bool all_;
+  Query& query_;
+  bool correlated_;
+  Exprs tested_;              // Converted for the comparison.
+  std::vector<Slot*> slots_;  // Hold the query's row,
+  Exprs members_;             // which these convert likewise.
+  std::vector<Value> row_;
+  std::optional<KeyTable> set_;
+  bool has_null_ = false;
   Value least_;
   Value greatest_;
 };
 
-SetTest::Parts parts_for(Context& context, const Exprs& tested, const Subquery& subquery) {
-  SetTest::Parts parts{.subquery = &subquery};
-  for (std::size_t i = 0; i < tested.size(); ++i) {
-    const Shape& member = subquery.query->columns[i].shape;
-    const Type type = comparison_type(tested[i]->shape.type, member.type);
-    const Collation collation = std::max(tested[i]->shape.collation, member.collation);
-    parts.tested.push_back(with_collation(context, coerce_to_compare(context, tested[i], type), collation));
-    parts.slots.push_back(context.make<Slot>(member));
-    parts.members.push_back(coerce_to_compare(context, parts.slots.back(), type));
-  }
-  return parts;
-}
-
-Expr* remembered(Context& context, Expr* test, Exprs tested, const Subquery& subquery) {
-  if (subquery.references.empty()) return test;
-  tested.insert(tested.end(), subquery.references.begin(), subquery.references.end());
-  return context.make<Memo>(context, test, std::move(tested));
-}
-
 }  // namespace
 
 Expr* make_scalar(Context& context, const Subquery& subquery) {
-  return context.make<Memo>(context, context.make<Scalar>(context, *subquery.query), subquery.references);
+  PINBAD_ASSERT(subquery.query->columns.size() == 1);
+  Expr* scalar = make_computed(context, subquery.query->columns[0].domain,
+                               [query = subquery.query, rows = MemoryRows(1, &context)]() mutable {
+                                 rows.clear();
+                                 query->run([&](std::span<const Value> row) {
+                                   if (rows.size() > 0)
+                                     throw Error(ErrorCode::subquery_rows, "Subquery returns more than 1 row");
+                                   rows.add(row);
+                                   return true;
+                                 });
+                                 return rows.size() > 0 ? rows[0][0] : Value();
+                               });
+  scalar->domain.nullable = true;
+  return context.make<Memo>(context, scalar, subquery.references);
 }
 
 Expr* make_exists(Context& context, const Subquery& subquery) {
-  return context.make<Memo>(context, context.make<Exists>(*subquery.query), subquery.references);
+  Expr* exists = make_computed(context, Domain::of(Type::integer), [query = subquery.query] {
+    bool found = false;
+    query->run([&](std::span<const Value>) { return !(found = true); });
+    return of_bool(found);
+  });
+  return context.make<Memo>(context, exists, subquery.references);
 }
 
-Expr* make_in(Context& context, Exprs tested, const Subquery& subquery) {
-  Expr* in = context.make<In>(context, parts_for(context, tested, subquery));
-  return remembered(context, in, std::move(tested), subquery);
-}
-
-Expr* make_quantified(Context& context, Expr* tested, std::string_view comparison, bool all, const Subquery& subquery) {
-  if (comparison == (all ? "<>" : "=")) {
-    Expr* in = make_in(context, {tested}, subquery);
-    return all ? make_call(context, "not", {in}) : in;
-  }
-  return remembered(context, context.make<Quantified>(context, parts_for(context, {tested}, subquery), comparison, all),
-                    {tested}, subquery);
+Expr* make_quantified(Context& context, Exprs tested, Operator comparison, bool all, const Subquery& subquery) {
+  if (all && comparison == Operator::not_equal)
+    return make_call(context, Operator::logical_not,
+                     {make_quantified(context, std::move(tested), Operator::equal, false, subquery)});
+  Expr* test = context.make<SetTest>(context, tested, comparison, all, subquery);
+  if (subquery.references.empty()) return test;
+  tested.insert(tested.end(), subquery.references.begin(), subquery.references.end());
+  return context.make<Memo>(context, test, std::move(tested));
 }
 
 }  // namespace pinbad::sql

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <string_view>
-
+#include "pinbad/sql/ast.h"
 #include "sql/exec/query.h"
 
 // Expressions over a subquery. Each runs its query once for each combination of the values that it takes
@@ -13,11 +12,11 @@ struct Subquery {
   Exprs references;  // To the enclosing query, as that sees them.
 };
 
-// These require a query of one column, or of as many as `tested` has.
-[[nodiscard]] Expr* make_scalar(Context& context, const Subquery& subquery);
-[[nodiscard]] Expr* make_in(Context& context, Exprs tested, const Subquery& subquery);
-[[nodiscard]] Expr* make_quantified(Context& context, Expr* tested, std::string_view comparison, bool all,
-                                    const Subquery& subquery);
+[[nodiscard]] Expr* make_scalar(Context& context, const Subquery& subquery);  // Requires a query of one column.
 [[nodiscard]] Expr* make_exists(Context& context, const Subquery& subquery);
+
+// `tested comparison ANY (query)`, or ALL. IN is `= ANY`. Requires a column of the query for each tested value.
+[[nodiscard]] Expr* make_quantified(Context& context, Exprs tested, ast::Operator comparison, bool all,
+                                    const Subquery& subquery);
 
 }  // namespace pinbad::sql

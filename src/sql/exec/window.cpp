@@ -5,13 +5,13 @@
 
 #include <fmt/core.h>
 
-#include "sql/parse/lexer.h"
+#include "sql/wording.h"
 
 namespace pinbad::sql {
 namespace {
 
 // Where a row stands in its partition, from 0.
-struct Place {
+struct Position {
   std::int64_t size = 0;
   std::int64_t row = 0;
   std::int64_t peers_begin = 0;  // Its peers are the rows that sort equal to it.
@@ -21,37 +21,37 @@ struct Place {
   std::int64_t frame_end = 0;
 };
 
-// A function of a row's place and a constant: a number, or for `Type::null` the row at which to read its argument.
-struct PlaceFunction {
+// A function of a row's position and a constant: a number, or for `Type::null` the row at which to read its argument.
+struct PositionFunction {
   std::string_view name;
   Type type;
   std::size_t arguments_min;
   std::size_t arguments_max;
-  double (*compute)(const Place&, std::int64_t);
+  double (*compute)(const Position&, std::int64_t);
 };
 
 double real(std::int64_t number) { return static_cast<double>(number); }
 
-double tile(const Place& p, std::int64_t tiles) {
+double tile(const Position& p, std::int64_t tiles) {
   const std::int64_t small = p.size / std::max<std::int64_t>(tiles, 1);
   const std::int64_t larger = p.size % std::max<std::int64_t>(tiles, 1);  // The first tiles take one row more.
   return real(1 + (p.row < larger * (small + 1) ? p.row / (small + 1) : (p.row - larger) / small));
 }
 
-constexpr auto kPlaceFunctions = std::to_array<PlaceFunction>({
-    {"row_number", Type::integer, 0, 0, [](const Place& p, std::int64_t) { return real(p.row + 1); }},
-    {"rank", Type::integer, 0, 0, [](const Place& p, std::int64_t) { return real(p.peers_begin + 1); }},
-    {"dense_rank", Type::integer, 0, 0, [](const Place& p, std::int64_t) { return real(p.rank + 1); }},
+constexpr auto kPositionFunctions = std::to_array<PositionFunction>({
+    {"row_number", Type::integer, 0, 0, [](const Position& p, std::int64_t) { return real(p.row + 1); }},
+    {"rank", Type::integer, 0, 0, [](const Position& p, std::int64_t) { return real(p.peers_begin + 1); }},
+    {"dense_rank", Type::integer, 0, 0, [](const Position& p, std::int64_t) { return real(p.rank + 1); }},
     {"ntile", Type::integer, 1, 1, tile},
     {"percent_rank", Type::real, 0, 0,
-     [](const Place& p, std::int64_t) { return p.size > 1 ? real(p.peers_begin) / real(p.size - 1) : 0; }},
-    {"cume_dist", Type::real, 0, 0, [](const Place& p, std::int64_t) { return real(p.peers_end) / real(p.size); }},
-    {"lag", Type::null, 1, 3, [](const Place& p, std::int64_t by) { return real(p.row) - real(by); }},
-    {"lead", Type::null, 1, 3, [](const Place& p, std::int64_t by) { return real(p.row) + real(by); }},
+     [](const Position& p, std::int64_t) { return p.size > 1 ? real(p.peers_begin) / real(p.size - 1) : 0; }},
+    {"cume_dist", Type::real, 0, 0, [](const Position& p, std::int64_t) { return real(p.peers_end) / real(p.size); }},
+    {"lag", Type::null, 1, 3, [](const Position& p, std::int64_t by) { return real(p.row) - real(by); }},
+    {"lead", Type::null, 1, 3, [](const Position& p, std::int64_t by) { return real(p.row) + real(by); }},
     {"first_value", Type::null, 1, 1,
-     [](const Place& p, std::int64_t) { return p.frame_begin < p.frame_end ? real(p.frame_begin) : -1; }},
+     [](const Position& p, std::int64_t) { return p.frame_begin < p.frame_end ? real(p.frame_begin) : -1; }},
     {"last_value", Type::null, 1, 1,
-     [](const Place& p, std::int64_t) { return p.frame_begin < p.frame_end ? real(p.frame_end - 1) : -1; }},
+     [](const Position& p, std::int64_t) { return p.frame_begin < p.frame_end ? real(p.frame_end - 1) : -1; }},
 });
 
 }  // namespace
@@ -61,13 +61,13 @@ class WindowFunction final : public Expr {
   WindowFunction(Context& context, Carried& rows, WindowCall window)
       : context_(context), rows_(rows), frame_(window.frame), results_(1, &context), result_of_row_(&context) {
     inputs.state = true;
-    for (Expr* key : window.partition) add_key({key});
+    for (const SortExpr& key : window.partition) add_key(key);
     partition_keys_ = keys_.size();
     for (const SortExpr& key : window.order) add_key(key);
     if (is_aggregate(window.call.name)) {
       aggregate_ = make_aggregate(context, std::move(window.call));
-      shape = aggregate_->shape;
-      settled = aggregate_->settled;
+      domain = aggregate_->domain;
+      hides_digits = aggregate_->hides_digits;
     } else {
       choose_function(window.call);
     }
@@ -105,13 +105,13 @@ class WindowFunction final : public Expr {
   }
 
   void add_key(const SortExpr& key) {
-    keys_.push_back({keys_.size(), key.expr->shape.collation, key.descending});
-    key_exprs_.push_back(settle(context_, key.expr));
+    keys_.push_back({keys_.size(), key.expr->domain.collation, key.descending});
+    key_exprs_.push_back(as_shown(context_, key.expr));
   }
 
   void choose_function(const AggregateCall& call) {
-    function_ = std::ranges::find(kPlaceFunctions, call.name, &PlaceFunction::name);
-    if (function_ == kPlaceFunctions.end())
+    function_ = std::ranges::find(kPositionFunctions, call.name, &PositionFunction::name);
+    if (function_ == kPositionFunctions.end())
       throw Error(ErrorCode::syntax,
                   fmt::format("pinbad does not support the window function {}()", excerpt(call.name)));
     const bool reads_row = function_->type == Type::null;
@@ -124,12 +124,12 @@ class WindowFunction final : public Expr {
       throw Error(ErrorCode::wrong_arguments, fmt::format("Incorrect arguments to {}()", call.name));
     }
     constant_ = given.integer();
-    shape = Shape::of(function_->type);
+    domain = Domain::of(function_->type);
     if (!reads_row) return;
     Expr* fallback = call.args.size() > 2 ? call.args[2] : make_constant(context_, {});
-    shape = common_shape(call.args[0]->shape, fallback->shape);
-    argument_ = coerce(context_, settle(context_, call.args[0]), shape.type);
-    fallback_ = coerce(context_, settle(context_, fallback), shape.type);
+    domain = common_domain(call.args[0]->domain, fallback->domain);
+    argument_ = coerce(context_, as_shown(context_, call.args[0]), domain.type);
+    fallback_ = coerce(context_, as_shown(context_, fallback), domain.type);
   }
 
   void load(std::size_t index) {
@@ -139,12 +139,12 @@ class WindowFunction final : public Expr {
 
   void compute_partition(const MemoryRows& keys, std::span<const std::uint32_t> order) {
     summed_ = {};
-    for (Place p{.size = std::ssize(order)}; p.row < p.size; ++p.rank) {
+    for (Position p{.size = std::ssize(order)}; p.row < p.size; ++p.rank) {
       p.peers_begin = p.row;
       p.peers_end = p.row + static_cast<std::int64_t>(run_length(keys, order.subspan(p.row), keys_));
       for (; p.row < p.peers_end; ++p.row) {
         p.frame_begin = frame_ ? std::clamp<std::int64_t>(p.row + frame_->first, 0, p.size) : 0;
-        p.frame_end = frame_ ? std::clamp(p.row + frame_->second + 1, p.frame_begin, p.size) : p.peers_end;
+        p.frame_end = frame_ ? std::clamp(p.row + frame_->last + 1, p.frame_begin, p.size) : p.peers_end;
         if (aggregate_ == nullptr) {
           results_.add({value_at(p, order)});
         } else {
@@ -172,23 +172,23 @@ class WindowFunction final : public Expr {
     results_.add({aggregate_->eval()});
   }
 
-  Value value_at(const Place& place, std::span<const std::uint32_t> order) {
-    const double number = function_->compute(place, constant_);
+  Value value_at(const Position& position, std::span<const std::uint32_t> order) {
+    const double number = function_->compute(position, constant_);
     if (function_->type != Type::null) return convert(Value::of_real(number), function_->type);
-    const bool inside = number >= 0 && number < real(place.size);
-    load(order[inside ? static_cast<std::int64_t>(number) : place.row]);
+    const bool inside = number >= 0 && number < real(position.size);
+    load(order[inside ? static_cast<std::int64_t>(number) : position.row]);
     return (inside ? argument_ : fallback_)->eval();
   }
 
   Context& context_;
   Carried& rows_;
-  decltype(WindowCall::frame) frame_;
+  std::optional<ast::Frame> frame_;
   std::span<const std::uint32_t> summed_;  // The rows that the aggregate holds.
   Exprs key_exprs_;
   std::vector<SortKey> keys_;  // Those of the partition come first.
   std::size_t partition_keys_ = 0;
   Aggregate* aggregate_ = nullptr;
-  const PlaceFunction* function_ = nullptr;
+  const PositionFunction* function_ = nullptr;
   std::int64_t constant_ = 1;
   Expr* argument_ = nullptr;
   Expr* fallback_ = nullptr;

@@ -2,9 +2,9 @@
 
 #include <functional>
 #include <optional>
-#include <utility>
 #include <vector>
 
+#include "pinbad/sql/ast.h"
 #include "sql/exec/grouping.h"
 
 namespace pinbad::sql {
@@ -12,10 +12,9 @@ namespace pinbad::sql {
 // f(...) OVER (PARTITION BY ... ORDER BY ... ROWS ...)
 struct WindowCall {
   AggregateCall call;
-  Exprs partition;
+  std::vector<SortExpr> partition;
   std::vector<SortExpr> order;
-  // Its first and last row, counted from the current one. Without one: up to the current row and its equals.
-  std::optional<std::pair<std::int64_t, std::int64_t>> frame;
+  std::optional<ast::Frame> frame;  // Without one: up to the current row and its equals.
 };
 
 class WindowFunction;

@@ -5,14 +5,18 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <variant>
 
+#include "pinbad/sql/ast.h"
 #include "sql/expr/expr.h"
 
 namespace pinbad::sql {
 
 class Call;
 
-// One row of the table of functions, which holds the operators and conversions too.
+using FunctionName = std::variant<std::string_view, ast::Operator>;
+
+// How a function, an operator or a conversion is computed. The tables in functions/ have one for each row.
 struct Function {
   enum Traits : std::uint8_t {
     strict = 0,      // Its arguments are evaluated for it, and any NULL among them makes the result NULL.
@@ -21,17 +25,19 @@ struct Function {
     random = 4,      // It must be called anew each time.
   };
 
-  std::string_view names;  // With '|' between synonyms; a lone "|" is the operator. A name may have a row per arity.
+  FunctionName name;  // Text has '|' between synonyms. A name may have a row for each number of arguments.
   // A letter for each argument says what it is converted to: t text, i integer, r real, d datetime, n some number,
-  // a any type, and x any type without being settled. Those after '[' are optional, and '*' repeats the last.
+  // a any type as it is shown, and x any type with its hidden digits. Those after '[' are optional, and '*' repeats the
+  // last.
   std::string_view signature;
   Type type;
   Value (*run)(Call&);
-  // Called once, at binding. May change the call's shape, and convert or check its arguments.
+  // Called once, at binding. May change the call's domain, and convert or check its arguments.
   void (*prepare)(Call&) = nullptr;
   std::uint8_t traits = strict;
 };
 
+// A Function with its arguments.
 class Call final : public Expr {
  public:
   Call(Context& statement, const Function& row, Exprs arguments, std::string_view source);
@@ -85,13 +91,17 @@ class Call final : public Expr {
   std::any state_;
 };
 
-// Throws Error if there is no such function, or it takes another number of arguments.
-[[nodiscard]] const Function& find_function(std::string_view name, std::size_t arguments);
-
 // The call, or its value if that is constant. `source` is its text, for messages, and must outlive it.
-[[nodiscard]] Expr* make_call(Context& context, std::string_view name, Exprs args, std::string_view source = {});
+[[nodiscard]] Expr* make_call(Context& context, const Function& function, Exprs args, std::string_view source = {});
 
-// Null unless `expr` is a call of the function with these `names`.
-[[nodiscard]] Call* as_call(Expr* expr, std::string_view names);
+// Null unless `expr` is a call of this operator.
+[[nodiscard]] Call* as_call(Expr* expr, ast::Operator op);
+
+// Parts of the implicit conversions, which CAST and other functions use too. The target is the call's own type.
+[[nodiscard]] inline Value first_argument(Call& c) { return c[0]; }
+[[nodiscard]] Value to_number(Call& c);
+[[nodiscard]] Value to_temporal(Call& c);
+void warn_of_truncation(Call& c, std::string_view type);
+inline void keep_second_decimals(Call& c) { c.domain.decimals = second_decimals(c.args[0]); }
 
 }  // namespace pinbad::sql

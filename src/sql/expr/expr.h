@@ -1,32 +1,33 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "pinbad/sql/value.h"
-#include "sql/context.h"
+#include "sql/context/context.h"
 #include "sql/values/collation.h"
 
 namespace pinbad::sql {
 
 // What is known of an expression's values before any is computed. Each is NULL or of `type`.
-struct Shape {
+struct Domain {
   Type type = Type::null;
-  std::uint8_t decimals = 0;  // Shown after the point. A quotient may hold more until it is settled.
+  std::uint8_t decimals = 0;  // Shown after the point. See Expr::hides_digits.
   Collation collation = Collation::general;
   bool nullable = true;
   std::uint32_t length = 0;  // Of text, in characters; 0 if unknown.
 
   // With the decimals that are usual for the type.
-  [[nodiscard]] static Shape of(Type type) {
+  [[nodiscard]] static Domain of(Type type) {
     return {type, type == Type::real || type == Type::text ? kAnyDecimals : std::uint8_t{0}};
   }
 };
 
 // What holds the values of both, as the branches of a CASE or a UNION need.
-[[nodiscard]] Shape common_shape(const Shape& a, const Shape& b);
+[[nodiscard]] Domain common_domain(const Domain& a, const Domain& b);
 
 // A set of the tables in one FROM clause, by position.
 using TableSet = std::uint64_t;
@@ -49,9 +50,9 @@ class Expr : public Node {
   // Text stays valid until this is evaluated again or one of its inputs moves. Throws Error.
   [[nodiscard]] virtual Value eval() = 0;
 
-  Shape shape;
+  Domain domain;
   Inputs inputs;
-  bool settled = true;  // False if values may have more decimals than the shape shows.
+  bool hides_digits = false;  // Its values may have more decimals than they show, as MySQL's quotients do.
 };
 
 using Exprs = std::vector<Expr*>;
@@ -59,7 +60,7 @@ using Exprs = std::vector<Expr*>;
 class Constant : public Expr {
  public:
   // Copies the value's text.
-  Constant(Context& context, const Value& value, const Shape& value_shape);
+  Constant(Context& context, const Value& value, const Domain& value_domain);
   Value eval() final { return value_; }
 
  private:
@@ -71,7 +72,7 @@ class Constant : public Expr {
 class HexLiteral final : public Constant {
  public:
   HexLiteral(Context& context, Expr* text, Expr* as_number)
-      : Constant(context, text->eval(), text->shape), number(as_number) {}
+      : Constant(context, text->eval(), text->domain), number(as_number) {}
 
   Expr* number;
 };
@@ -79,8 +80,8 @@ class HexLiteral final : public Constant {
 // Gives whatever its owner last put in `value`.
 class Slot final : public Expr {
  public:
-  explicit Slot(const Shape& value_shape) {
-    shape = value_shape;
+  explicit Slot(const Domain& value_domain) {
+    domain = value_domain;
     inputs.state = true;
   }
   Value eval() override { return value; }
@@ -88,14 +89,33 @@ class Slot final : public Expr {
   Value value;
 };
 
+// Gives what a function object returns. Its maker sets `inputs`.
+template <typename Compute>
+class Computed final : public Expr {
+ public:
+  Computed(const Domain& value_domain, Compute compute) : compute_(std::move(compute)) { domain = value_domain; }
+  Value eval() override { return compute_(); }
+
+ private:
+  Compute compute_;
+};
+
+template <typename Compute>
+[[nodiscard]] Expr* make_computed(Context& context, const Domain& domain, Compute compute) {
+  return context.make<Computed<Compute>>(domain, std::move(compute));
+}
+
 [[nodiscard]] Expr* make_constant(Context& context, const Value& value);
 [[nodiscard]] inline bool is_constant(const Expr* expr) { return dynamic_cast<const Constant*>(expr) != nullptr; }
 
 // `expr` with its values rounded to the decimals that it shows. Whatever compares or keeps values needs this.
-[[nodiscard]] Expr* settle(Context& context, Expr* expr);
+[[nodiscard]] Expr* as_shown(Context& context, Expr* expr);
 
 // `expr` converted to `type`, as an argument of that type is.
 [[nodiscard]] Expr* coerce(Context& context, Expr* expr, Type type);
+
+// The integer that coerce() made into `expr`, of type `to`; otherwise `expr` itself.
+[[nodiscard]] Expr* without_widening(Expr* expr, Type to);
 
 // `expr` converted for a comparison in `type`, as hashing needs.
 [[nodiscard]] Expr* coerce_to_compare(Context& context, Expr* expr, Type type);
@@ -116,6 +136,14 @@ inline bool eval_all(Context& context, std::span<Expr* const> exprs, std::span<V
   return complete;
 }
 
-[[nodiscard]] std::vector<Collation> collations_of(std::span<Expr* const> exprs);
+// Of expressions, or of anything else that `domain_of` gives a Domain for.
+template <typename DomainOf = Domain Expr::*>
+[[nodiscard]] std::vector<Collation> collations_of(const auto& items, DomainOf domain_of = &Expr::domain) {
+  std::vector<Collation> collations;
+  for (const auto& item : items) collations.push_back(std::invoke(domain_of, item).collation);
+  return collations;
+}
+
+[[nodiscard]] Inputs inputs_of(const Exprs& exprs);
 
 }  // namespace pinbad::sql

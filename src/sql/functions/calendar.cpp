@@ -6,8 +6,8 @@
 
 #include "pinbad/base/text.h"
 #include "sql/functions/functions.h"
-#include "sql/parse/lexer.h"
 #include "sql/values/convert.h"
+#include "sql/wording.h"
 
 // The parts of dates and times, and their spellings.
 namespace pinbad::sql {
@@ -31,7 +31,7 @@ std::int64_t new_year(int year) {
 }
 
 int day_of_year(std::int64_t micros) {
-  return static_cast<int>(day_number(micros) - new_year(fields_of(micros).year)) + 1;
+  return static_cast<int>(day_number(micros) - new_year(civil_time(micros).year)) + 1;
 }
 
 struct Week {
@@ -49,50 +49,40 @@ Week week_of(std::int64_t micros, std::int64_t mode) {
     return new_year(year) - days_before + (days_before > (four_days ? 3 : 0) ? 7 : 0);
   };
   const std::int64_t day = day_number(micros);
-  int year = fields_of(micros).year;
+  int year = civil_time(micros).year;
   if ((mode & 2) != 0) year += day < first_week(year) ? -1 : day >= first_week(year + 1) ? 1 : 0;
   return {year, static_cast<int>((day - first_week(year) + 7) / 7)};
 }
 
 // A time's hours do not wrap at 24.
-Fields fields_of_value(const Value& value) {
-  if (value.type() != Type::time) return fields_of(value.civil_micros());
+CivilTime civil_time_of(const Value& value) {
+  if (value.type() != Type::time) return civil_time(value.civil_micros());
   const std::int64_t micros = std::abs(value.civil_micros());
-  const Fields clock = fields_of(micros);
+  const CivilTime clock = civil_time(micros);
   return {
       .hour = static_cast<int>(micros / kHour), .minute = clock.minute, .second = clock.second, .micro = clock.micro};
 }
 
-template <int Fields::* kField>
+template <int CivilTime::* kField>
 Value part(Call& c) {
-  return Value::of_integer(fields_of_value(c[0]).*kField);
+  return Value::of_integer(civil_time_of(c[0]).*kField);
 }
 
 void as_time(Call& c) { c.args[0] = coerce(c.context, c.args[0], Type::time); }
 
-// The unit of EXTRACT is a run of these: HOUR_SECOND gives the digits of the hour, the minute and the second in a row.
-using Parts = std::span<const std::string_view>;
-constexpr auto kParts = std::to_array<std::string_view>(
-    {"year", "month", "day", "hour", "minute", "second", "microsecond", "quarter", "week"});
-
 void prepare_extract(Call& c) {
-  const std::string_view unit = c.args[0]->eval().text();
-  const auto* first = std::ranges::find(kParts, unit.substr(0, unit.find('_')));
-  const auto* last = std::ranges::find(kParts, unit.substr(unit.find('_') + 1));
-  const bool is_known =
-      last != kParts.end() && (first == last || (first < last && last - first <= 4 && last < &kParts[7]));
-  if (!is_known) c.fail(ErrorCode::syntax, fmt::format("Unknown unit '{}'", excerpt(unit)));
-  c.state<Parts>() = Parts(first, last + 1);
-  c.args[1] = coerce(c.context, c.args[1], first > &kParts[2] && first < &kParts[7] ? Type::time : Type::datetime);
+  const Unit& first = prepare_units(c, 0, true).front();
+  c.args[1] = coerce(c.context, c.args[1], first.months == 0 && first.micros < kDay ? Type::time : Type::datetime);
 }
 
+// HOUR_SECOND gives the digits of the hour, the minute and the second in a row.
 Value extract(Call& c) {
-  const Fields f = fields_of_value(c[1]);
+  const CivilTime f = civil_time_of(c[1]);
   const std::array values{
       f.year, f.month, f.day, f.hour, f.minute, f.second, f.micro, (f.month + 2) / 3, week_of(c.micros(1), 0).number};
   std::int64_t digits = 0;
-  for (const std::string_view& name : c.state<Parts>())
-    digits = digits * (name == "microsecond" ? kSecond : 100) + values[&name - kParts.data()];
+  for (const Unit& unit : c.state<Units>())
+    digits = digits * (unit.micros == 1 ? kSecond : 100) + values[&unit - kUnits.data()];
   return Value::of_integer(c[1].type() == Type::time && c.micros(1) < 0 ? -digits : digits);
 }
 
@@ -102,7 +92,7 @@ std::string_view ordinal_suffix(int day) {
 }
 
 // What %`letter` stands for.
-std::string spell(char letter, const Fields& f, std::int64_t micros) {
+std::string spell(char letter, const CivilTime& f, std::int64_t micros) {
   const auto two = [](int number) { return fmt::format("{:02}", number); };
   const int hour12 = (f.hour + 11) % 12 + 1;
   const char* half = f.hour % 24 < 12 ? "AM" : "PM";
@@ -145,7 +135,7 @@ std::string spell(char letter, const Fields& f, std::int64_t micros) {
 }
 
 Value format(Call& c) {
-  const Fields f = fields_of_value(c[0]);
+  const CivilTime f = civil_time_of(c[0]);
   const bool is_time = c[0].type() == Type::time;
   const std::string_view pattern = c.text(1);
   if (pattern.empty()) return {};
@@ -177,7 +167,7 @@ class DateScanner {
     return true;
   }
 
-  Fields fields;
+  CivilTime fields;
 
  private:
   bool word(std::string_view wanted) {
@@ -204,13 +194,13 @@ class DateScanner {
   }
 
   bool field(char letter) {
-    Fields& f = fields;
+    CivilTime& f = fields;
     int digits = 0;
     // clang-format off
     switch (letter) {
       case 'Y': case 'y':
         digits = number(f.year, letter == 'Y' ? 4 : 2);
-        if (digits <= 2) f.year += f.year < 70 ? 2000 : 1900;
+        if (digits <= 2) f.year = full_year(f.year);
         return digits > 0;
       case 'f':
         digits = number(f.micro, kDecimalsMax);
@@ -242,21 +232,21 @@ class DateScanner {
 };
 
 void prepare_scan(Call& c) {
-  c.shape.decimals = kDecimalsMax;
-  if (!is_constant(c.args[1]) || c.args[1]->shape.nullable) return;
+  c.domain.decimals = kDecimalsMax;
+  if (!is_constant(c.args[1]) || c.args[1]->domain.nullable) return;
   const auto has = [pattern = c.args[1]->eval().text()](std::string_view letters) {
     return std::ranges::any_of(letters, [&](char letter) { return pattern.contains(std::string{'%', letter}); });
   };
   if (has("jwUuVvXx")) c.fail(ErrorCode::syntax, "pinbad does not support days of the year and weeks");
-  c.shape.type = !has("HkhIliSsfTr") ? Type::date : has("YyMbmcDde") ? Type::datetime : Type::time;
-  if (!has("f")) c.shape.decimals = 0;
+  c.domain.type = !has("HkhIliSsfTr") ? Type::date : has("YyMbmcDde") ? Type::datetime : Type::time;
+  if (!has("f")) c.domain.decimals = 0;
 }
 
 Value scan(Call& c) {
   DateScanner scanner(c.text(0));
-  if (c.shape.type == Type::time) scanner.fields = {.year = 1970, .month = 1, .day = 1};
+  if (c.domain.type == Type::time) scanner.fields = {.year = 1970, .month = 1, .day = 1};
   const std::optional<std::int64_t> micros = scanner.scan(c.text(1)) ? micros_of(scanner.fields) : std::nullopt;
-  return micros ? Value::of_temporal(c.shape.type, *micros) : Value();
+  return micros ? Value::of_temporal(c.domain.type, *micros) : Value();
 }
 
 Value date_of_day(Int128 day) {
@@ -266,17 +256,14 @@ Value date_of_day(Int128 day) {
 }
 
 Value last_day(Call& c) {
-  const Fields f = fields_of(c.micros(0));
+  const CivilTime f = civil_time(c.micros(0));
   return date_of_day(day_number(c.micros(0)) - f.day + days_in_month(f.year, f.month));
 }
 
 Value make_date(Call& c) {
   const std::int64_t year = c.integer(0);
   if (year < 0 || year > 9999 || c.integer(1) < 1) return {};
-  return date_of_day(Int128{new_year(static_cast<int>(year + (year < 70    ? 2000
-                                                              : year < 100 ? 1900
-                                                                           : 0)))} +
-                     c.integer(1) - 1);
+  return date_of_day(Int128{new_year(full_year(static_cast<int>(year)))} + c.integer(1) - 1);
 }
 
 Value year_week(Call& c) {
@@ -287,19 +274,19 @@ Value year_week(Call& c) {
 using enum Type;
 
 constexpr auto kFunctions = std::to_array<Function>({
-    {"year", "d", integer, part<&Fields::year>},
-    {"month", "d", integer, part<&Fields::month>},
-    {"day|dayofmonth", "d", integer, part<&Fields::day>},
-    {"hour", "a", integer, part<&Fields::hour>, as_time},
-    {"minute", "a", integer, part<&Fields::minute>, as_time},
-    {"second", "a", integer, part<&Fields::second>, as_time},
-    {"microsecond", "a", integer, part<&Fields::micro>, as_time},
-    {"quarter", "d", integer, [](Call& c) { return Value::of_integer((fields_of(c.micros(0)).month + 2) / 3); }},
+    {"year", "d", integer, part<&CivilTime::year>},
+    {"month", "d", integer, part<&CivilTime::month>},
+    {"day|dayofmonth", "d", integer, part<&CivilTime::day>},
+    {"hour", "a", integer, part<&CivilTime::hour>, as_time},
+    {"minute", "a", integer, part<&CivilTime::minute>, as_time},
+    {"second", "a", integer, part<&CivilTime::second>, as_time},
+    {"microsecond", "a", integer, part<&CivilTime::micro>, as_time},
+    {"quarter", "d", integer, [](Call& c) { return Value::of_integer((civil_time(c.micros(0)).month + 2) / 3); }},
     {"dayofyear", "d", integer, [](Call& c) { return Value::of_integer(day_of_year(c.micros(0))); }},
     {"weekday", "d", integer, [](Call& c) { return Value::of_integer(weekday(day_number(c.micros(0)))); }},
     {"dayofweek", "d", integer, [](Call& c) { return Value::of_integer(weekday(day_number(c.micros(0)) + 1) + 1); }},
     {"dayname", "d", text, [](Call& c) { return Value::of_text(kWeekdays[weekday(day_number(c.micros(0)))]); }},
-    {"monthname", "d", text, [](Call& c) { return Value::of_text(kMonths[fields_of(c.micros(0)).month - 1]); }},
+    {"monthname", "d", text, [](Call& c) { return Value::of_text(kMonths[civil_time(c.micros(0)).month - 1]); }},
     {"week", "d[i", integer,
      [](Call& c) { return Value::of_integer(week_of(c.micros(0), c.size() > 1 ? c.integer(1) : 0).number); }},
     {"weekofyear", "d", integer, [](Call& c) { return Value::of_integer(week_of(c.micros(0), 3).number); }},

@@ -1,7 +1,11 @@
+#include <arpa/inet.h>
+#include <zlib.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <fmt/core.h>
 #include <openssl/evp.h>
@@ -16,11 +20,7 @@ namespace {
 
 Value in_base(Call& c, std::uint64_t number, int base) {
   std::array<char, 64> digits{};
-  std::string& out = c.buffer(digits.size());
-  const std::string_view written(digits.data(),
-                                 std::to_chars(digits.data(), digits.data() + digits.size(), number, base).ptr);
-  for (const char digit : written) out += static_cast<char>(upper_case(digit));
-  return Value::of_text(out);
+  return c.copy_of(to_upper({digits.data(), std::to_chars(digits.begin(), digits.end(), number, base).ptr}));
 }
 
 Value convert_base(Call& c) {
@@ -38,10 +38,8 @@ Value convert_base(Call& c) {
 Value hex(Call& c) {
   if (c[0].type() != Type::text)
     return in_base(c, static_cast<std::uint64_t>(to_whole(Value::of_decimal(to_decimal(c[0])))), 16);
-  constexpr std::string_view kDigits = "0123456789ABCDEF";
-  std::string& out = c.buffer(2 * c.text(0).size());
-  for (const unsigned char byte : c.text(0)) out += {kDigits[byte / 16], kDigits[byte % 16]};
-  return Value::of_text(out);
+  const auto scratch = c.context.borrow(4 * c.text(0).size());
+  return c.copy_of(to_upper(absl::BytesToHexString({c.text(0).data(), c.text(0).size()})));
 }
 
 // Text is always UTF-8 here, so other bytes are spelled out.
@@ -51,15 +49,9 @@ Value of_bytes(Call& c, std::string_view bytes) {
 }
 
 Value unhex(Call& c) {
-  std::string bytes;
-  for (std::string_view digits = c.text(0); !digits.empty();) {
-    const char* end = digits.data() + 2 - digits.size() % 2;
-    std::uint8_t byte = 0;
-    if (std::from_chars(digits.data(), end, byte, 16).ptr != end) return {};
-    bytes += static_cast<char>(byte);
-    digits.remove_prefix(end - digits.data());
-  }
-  return of_bytes(c, bytes);
+  if (!std::ranges::all_of(c.text(0), absl::ascii_isxdigit)) return {};
+  const auto scratch = c.context.borrow(2 * c.text(0).size());
+  return of_bytes(c, absl::HexStringToBytes(std::string(c.text(0).size() % 2, '0').append(c.text(0))));
 }
 
 Value characters(Call& c) {
@@ -80,13 +72,9 @@ Value ordinal(Call& c) {
   return Value::of_integer(code);
 }
 
-Value crc32(Call& c) {
-  std::uint32_t crc = ~0U;
-  for (const unsigned char byte : c.text(0)) {
-    crc ^= byte;
-    for (int bit = 0; bit < 8; ++bit) crc = crc >> 1U ^ (crc & 1U) * 0xEDB88320U;
-  }
-  return Value::of_integer(~crc);
+Value checksum(Call& c) {
+  return Value::of_integer(
+      static_cast<std::int64_t>(crc32_z(0, reinterpret_cast<const Bytef*>(c.text(0).data()), c.text(0).size())));
 }
 
 Value digest(Call& c, const EVP_MD* algorithm) {
@@ -114,20 +102,16 @@ Value to_base64(Call& c) {
 }
 
 Value from_base64(Call& c) {
+  const auto scratch = c.context.borrow(c.text(0).size());
   std::string bytes;
   return absl::Base64Unescape({c.text(0).data(), c.text(0).size()}, &bytes) ? of_bytes(c, bytes) : Value();
 }
 
 Value address_number(Call& c) {
-  const std::vector<std::string_view> parts = split(c.text(0).substr(0, 16), '.');
-  std::uint64_t number = 0;
-  for (const std::string_view part : parts) {
-    std::uint8_t byte = 0;
-    const auto [end, error] = std::from_chars(part.data(), part.data() + part.size(), byte);
-    if (error != std::errc() || end != part.data() + part.size()) return {};
-    number = number * 256 + byte;
-  }
-  return parts.size() == 4 ? Value::of_unsigned(number) : Value();
+  in_addr address{};
+  const bool valid =
+      !c.text(0).contains('\0') && inet_pton(AF_INET, std::string(c.text(0).substr(0, 16)).c_str(), &address) == 1;
+  return valid ? Value::of_unsigned(ntohl(address.s_addr)) : Value();
 }
 
 Value address_text(Call& c) {
@@ -137,11 +121,11 @@ Value address_text(Call& c) {
 }
 
 void prepare_hex(Call& c) {
-  if (!is_number(c.args[0]->shape.type)) c.args[0] = coerce(c.context, c.args[0], Type::text);
-  c.shape.collation = Collation::general;
+  if (!is_number(c.args[0]->domain.type)) c.args[0] = coerce(c.context, c.args[0], Type::text);
+  c.domain.collation = Collation::general;
 }
 
-void make_binary(Call& c) { c.shape.collation = Collation::binary; }
+void make_binary(Call& c) { c.domain.collation = Collation::binary; }
 
 using enum Type;
 using enum Function::Traits;
@@ -155,7 +139,7 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"bin", "i", text, [](Call& c) { return in_base(c, c.integer(0), 2); }},
     {"oct", "i", text, [](Call& c) { return in_base(c, c.integer(0), 8); }},
     {"conv", "tii", text, convert_base},
-    {"crc32", "t", integer, crc32},
+    {"crc32", "t", integer, checksum},
     {"md5", "t", text, [](Call& c) { return digest(c, EVP_md5()); }},
     {"sha|sha1", "t", text, [](Call& c) { return digest(c, EVP_sha1()); }},
     {"sha2", "ti", text, sha2},

@@ -8,6 +8,8 @@
 // The tables of functions, one for each file here. To add a function, add a row.
 namespace pinbad::sql {
 
+using ast::Operator;
+
 [[nodiscard]] std::span<const Function> logic_functions();
 [[nodiscard]] std::span<const Function> cast_functions();
 [[nodiscard]] std::span<const Function> number_functions();
@@ -18,8 +20,16 @@ namespace pinbad::sql {
 [[nodiscard]] std::span<const Function> calendar_functions();
 [[nodiscard]] std::span<const Function> session_functions();
 
-// Whether the comparison operator `name` holds for operands in this order.
-[[nodiscard]] bool order_satisfies(std::string_view name, int order);
+// Throws Error if there is no such function, or it takes another number of arguments.
+[[nodiscard]] const Function& find_function(FunctionName name, std::size_t arguments);
+
+[[nodiscard]] inline Expr* make_call(Context& context, FunctionName name, Exprs args) {
+  const Function& function = find_function(name, args.size());
+  return make_call(context, function, std::move(args));
+}
+
+// Reads the constant argument that names a unit, or a span such as HOUR_SECOND, and keeps that as the call's state.
+temporal::Units prepare_units(Call& call, std::size_t position, bool may_span);
 
 // For a function whose last argument, if it has one at `position`, is a constant count of digits after the seconds.
 void set_precision(Call& call, std::size_t position);

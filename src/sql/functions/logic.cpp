@@ -14,33 +14,33 @@ namespace {
 
 // compare() takes any mix of types. Converting beforehand does it once for a constant, and gives the warnings.
 Expr* ready_to_compare(Context& context, Expr* operand, Type other) {
-  const Type type = comparison_type(operand->shape.type, other);
+  const Type type = comparison_type(operand->domain.type, other);
   if (type != Type::decimal) return coerce_to_compare(context, operand, type);
-  if (is_whole(operand->shape.type)) return operand;
+  if (is_whole(operand->domain.type)) return operand;
   Expr* exact = coerce(context, operand, type);
-  if (other != Type::integer || !is_constant(exact) || exact->shape.nullable) return exact;
+  if (other != Type::integer || !is_constant(exact) || exact->domain.nullable) return exact;
   const Value narrowed = convert(exact->eval(), Type::integer);
   return compare(narrowed, exact->eval(), {}) == 0 ? make_constant(context, narrowed) : exact;
 }
 
 void prepare_comparison(Call& c) {
-  const Type left = c.args[0]->shape.type;
-  const Type right = c.args[1]->shape.type;
+  const Type left = c.args[0]->domain.type;
+  const Type right = c.args[1]->domain.type;
   c.args = {ready_to_compare(c.context, c.args[0], right), ready_to_compare(c.context, c.args[1], left)};
 }
 
 Type comparison_type_of(const Exprs& args) {
   Type type = Type::null;
-  for (const Expr* argument : args) type = comparison_type(type, argument->shape.type);
+  for (const Expr* argument : args) type = comparison_type(type, argument->domain.type);
   return type;
 }
 
 void prepare_between(Call& c) {
-  const Type tested = c.args[0]->shape.type;
+  const Type tested = c.args[0]->domain.type;
   const Type type =
-      comparison_type(comparison_type(tested, c.args[1]->shape.type), comparison_type(tested, c.args[2]->shape.type));
+      comparison_type(comparison_type(tested, c.args[1]->domain.type), comparison_type(tested, c.args[2]->domain.type));
   const bool all_text = std::ranges::all_of(
-      c.args, [](const Expr* e) { return e->shape.type == Type::text || e->shape.type == Type::null; });
+      c.args, [](const Expr* e) { return e->domain.type == Type::text || e->domain.type == Type::null; });
   const Type common = tested == Type::text && !all_text ? comparison_type_of(c.args) : type;
   for (Expr*& operand : c.args) {
     operand = ready_to_compare(c.context, operand, common == Type::decimal ? Type::integer : common);
@@ -89,16 +89,16 @@ Value connective(Call& c) {
   return otherwise;
 }
 
-// Gives the call the shape that holds its results: every `step`th argument from `first` on, and the last.
+// Gives the call the domain that holds its results: every `step`th argument from `first` on, and the last.
 void unite(Call& c, std::size_t first, std::size_t step) {
   std::vector<Expr**> results;
   for (std::size_t i = first; i + 1 < c.size(); i += step) results.push_back(&c.args[i]);
   results.push_back(&c.args.back());
-  c.shape = {};
-  for (Expr** result : results) c.shape = common_shape(c.shape, (*result)->shape);
+  c.domain = {};
+  for (Expr** result : results) c.domain = common_domain(c.domain, (*result)->domain);
   for (Expr** result : results) {
-    *result = coerce(c.context, *result, c.shape.type);
-    c.settled &= (*result)->settled;
+    *result = coerce(c.context, *result, c.domain.type);
+    c.hides_digits |= (*result)->hides_digits;
   }
 }
 
@@ -129,13 +129,13 @@ Value null_if(Call& c) {
 }
 
 void prepare_null_if(Call& c) {
-  c.shape = c.args[0]->shape;
-  c.shape.nullable = true;
+  c.domain = c.args[0]->domain;
+  c.domain.nullable = true;
 }
 
 void prepare_extreme(Call& c) {
   const auto any = [&](auto test) {
-    return std::ranges::any_of(c.args, [&](const Expr* e) { return test(e->shape.type); });
+    return std::ranges::any_of(c.args, [&](const Expr* e) { return test(e->domain.type); });
   };
   if (any(temporal::is_temporal)) {
     const Type type = comparison_type_of(c.args);
@@ -178,6 +178,8 @@ Value interval(Call& c) {
   return Value::of_integer(static_cast<std::int64_t>(passed));
 }
 
+Value is_null(Call& c) { return of_bool(c.eval(0).is_null()); }
+
 Value is_false(Call& c) {
   const Value value = c.eval(0);
   return of_bool(!value.is_null() && !is_true(value));
@@ -187,26 +189,27 @@ using enum Type;
 using enum Function::Traits;
 
 constexpr auto kFunctions = std::to_array<Function>({
-    {"=", "aa", integer, comparison<std::equal_to<>>, prepare_comparison},
-    {"<>", "aa", integer, comparison<std::not_equal_to<>>, prepare_comparison},
-    {"<", "aa", integer, comparison<std::less<>>, prepare_comparison},
-    {"<=", "aa", integer, comparison<std::less_equal<>>, prepare_comparison},
-    {">", "aa", integer, comparison<std::greater<>>, prepare_comparison},
-    {">=", "aa", integer, comparison<std::greater_equal<>>, prepare_comparison},
-    {"<=>", "aa", integer, [](Call& c) { return of_bool(compare(c.eval(0), c.eval(1), c.collation) == 0); },
-     prepare_comparison, lazy},
-    {"between", "aaa", integer, between, prepare_between, lazy},
-    {"in", "aa*", integer, in_list, nullptr, lazy},
-    {"is null|isnull", "x", integer, [](Call& c) { return of_bool(c.eval(0).is_null()); }, nullptr, lazy},
-    {"is true", "x", integer, [](Call& c) { return of_bool(is_true(c.eval(0))); }, nullptr, lazy},
-    {"is false", "x", integer, is_false, nullptr, lazy},
-    {"and", "x*", integer, connective<false>, nullptr, lazy},
-    {"or", "x*", integer, connective<true>, nullptr, lazy},
-    {"xor", "xx", integer, [](Call& c) { return of_bool(is_true(c[0]) != is_true(c[1])); }},
-    {"not", "x", integer, [](Call& c) { return of_bool(!is_true(c[0])); }},
+    {Operator::equal, "aa", integer, comparison<std::equal_to<>>, prepare_comparison},
+    {Operator::not_equal, "aa", integer, comparison<std::not_equal_to<>>, prepare_comparison},
+    {Operator::less, "aa", integer, comparison<std::less<>>, prepare_comparison},
+    {Operator::less_or_equal, "aa", integer, comparison<std::less_equal<>>, prepare_comparison},
+    {Operator::greater, "aa", integer, comparison<std::greater<>>, prepare_comparison},
+    {Operator::greater_or_equal, "aa", integer, comparison<std::greater_equal<>>, prepare_comparison},
+    {Operator::null_safe_equal, "aa", integer,
+     [](Call& c) { return of_bool(compare(c.eval(0), c.eval(1), c.collation) == 0); }, prepare_comparison, lazy},
+    {Operator::between, "aaa", integer, between, prepare_between, lazy},
+    {Operator::in, "aa*", integer, in_list, nullptr, lazy},
+    {Operator::is_null, "x", integer, is_null, nullptr, lazy},
+    {"isnull", "x", integer, is_null, nullptr, lazy},
+    {Operator::is_true, "x", integer, [](Call& c) { return of_bool(is_true(c.eval(0))); }, nullptr, lazy},
+    {Operator::is_false, "x", integer, is_false, nullptr, lazy},
+    {Operator::logical_and, "x*", integer, connective<false>, nullptr, lazy},
+    {Operator::logical_or, "x*", integer, connective<true>, nullptr, lazy},
+    {Operator::logical_xor, "xx", integer, [](Call& c) { return of_bool(is_true(c[0]) != is_true(c[1])); }},
+    {Operator::logical_not, "x", integer, [](Call& c) { return of_bool(!is_true(c[0])); }},
     {"if", "xxx", null, case_when, [](Call& c) { unite(c, 1, 1); }, lazy},
-    {"case when", "x*", null, case_when, [](Call& c) { unite(c, 1, 2); }, lazy},
-    {"case value", "a*", null, case_value, [](Call& c) { unite(c, 2, 2); }, lazy},
+    {Operator::case_when, "x*", null, case_when, [](Call& c) { unite(c, 1, 2); }, lazy},
+    {Operator::case_value, "a*", null, case_value, [](Call& c) { unite(c, 2, 2); }, lazy},
     {"coalesce", "x*", null, coalesce, [](Call& c) { unite(c, 0, 1); }, lazy},
     {"ifnull|nvl", "xx", null, coalesce, [](Call& c) { unite(c, 0, 1); }, lazy},
     {"nullif", "aa", null, null_if, prepare_null_if, lazy},
@@ -220,9 +223,5 @@ constexpr auto kFunctions = std::to_array<Function>({
 }  // namespace
 
 std::span<const Function> logic_functions() { return kFunctions; }
-
-bool order_satisfies(std::string_view name, int order) {
-  return name.contains(order < 0 ? '<' : order > 0 ? '>' : '=');
-}
 
 }  // namespace pinbad::sql

@@ -16,46 +16,46 @@ namespace {
 using decimal::Rounding;
 
 bool any_is(const Call& c, Type type) {
-  return std::ranges::any_of(c.args, [type](const Expr* argument) { return argument->shape.type == type; });
+  return std::ranges::any_of(c.args, [type](const Expr* argument) { return argument->domain.type == type; });
 }
 
 void set_decimals(Call& c, int decimals) {
-  c.shape.decimals = static_cast<std::uint8_t>(
-      std::min<int>(decimals, c.shape.type == Type::real ? kAnyDecimals : decimal::kScaleMax));
+  c.domain.decimals = static_cast<std::uint8_t>(
+      std::min<int>(decimals, c.domain.type == Type::real ? kAnyDecimals : decimal::kScaleMax));
 }
 
 // The result has the widest type of the operands, and the most decimals.
 void prepare_arithmetic(Call& c) {
-  c.shape.type = any_is(c, Type::real) || any_is(c, Type::null) ? Type::real
-                 : any_is(c, Type::decimal)                     ? Type::decimal
-                 : any_is(c, Type::unsigned_integer)            ? Type::unsigned_integer
-                                                                : Type::integer;
-  set_decimals(c, std::max(c.args[0]->shape.decimals, c.args.back()->shape.decimals));
-  c.settled = c.shape.type != Type::decimal || (c.args[0]->settled && c.args.back()->settled);
+  c.domain.type = any_is(c, Type::real) || any_is(c, Type::null) ? Type::real
+                  : any_is(c, Type::decimal)                     ? Type::decimal
+                  : any_is(c, Type::unsigned_integer)            ? Type::unsigned_integer
+                                                                 : Type::integer;
+  set_decimals(c, std::max(c.args[0]->domain.decimals, c.args.back()->domain.decimals));
+  c.hides_digits = c.domain.type == Type::decimal && (c.args[0]->hides_digits || c.args.back()->hides_digits);
 }
 
 void prepare_product(Call& c) {
   prepare_arithmetic(c);
-  if (c.shape.type == Type::decimal) set_decimals(c, c.args[0]->shape.decimals + c.args[1]->shape.decimals);
+  if (c.domain.type == Type::decimal) set_decimals(c, c.args[0]->domain.decimals + c.args[1]->domain.decimals);
 }
 
 void prepare_quotient(Call& c) {
   prepare_arithmetic(c);
-  c.settled = c.shape.type == Type::real;
-  if (!c.settled) c.shape.type = Type::decimal;
-  set_decimals(c, (c.settled ? c.shape.decimals : c.args[0]->shape.decimals) + decimal::kDivisionDigits);
+  c.hides_digits = c.domain.type != Type::real;
+  if (c.hides_digits) c.domain.type = Type::decimal;
+  set_decimals(c, (c.hides_digits ? c.args[0]->domain.decimals : c.domain.decimals) + decimal::kDivisionDigits);
 }
 
 void prepare_remainder(Call& c) {
   prepare_arithmetic(c);
-  if (is_whole(c.shape.type)) c.shape.type = c.args[0]->shape.type;
+  if (is_whole(c.domain.type)) c.domain.type = c.args[0]->domain.type;
 }
 
 void prepare_negation(Call& c) {
   prepare_arithmetic(c);
-  if (c.shape.type != Type::unsigned_integer) return;
+  if (c.domain.type != Type::unsigned_integer) return;
   const bool too_large = is_constant(c.args[0]) && c.args[0]->eval().unsigned_integer() > std::uint64_t{1} << 63U;
-  c.shape.type = too_large ? Type::decimal : Type::integer;
+  c.domain.type = too_large ? Type::decimal : Type::integer;
 }
 
 Int128 wide(const Value& value) {
@@ -63,20 +63,20 @@ Int128 wide(const Value& value) {
 }
 
 Value exact_result(const Call& c, Decimal number) {
-  return c.shape.type == Type::decimal ? Value::of_decimal(number) : c.whole(number.digits);
+  return c.domain.type == Type::decimal ? Value::of_decimal(number) : c.whole(number.digits);
 }
 
 template <int kSign>
 Value sum(Call& c) {
-  if (c.shape.type == Type::real) return c.finite(to_real(c[0]) + kSign * to_real(c[1]));
-  if (c.shape.type != Type::decimal) return c.whole(wide(c[0]) + kSign * wide(c[1]));
+  if (c.domain.type == Type::real) return c.finite(to_real(c[0]) + kSign * to_real(c[1]));
+  if (c.domain.type != Type::decimal) return c.whole(wide(c[0]) + kSign * wide(c[1]));
   const Decimal right = to_decimal(c[1]);
   return Value::of_decimal(decimal::add(to_decimal(c[0]), {kSign * right.digits, right.scale}));
 }
 
 Value product(Call& c) {
-  if (c.shape.type == Type::real) return c.finite(to_real(c[0]) * to_real(c[1]));
-  if (c.shape.type == Type::integer) return c.whole(wide(c[0]) * wide(c[1]));
+  if (c.domain.type == Type::real) return c.finite(to_real(c[0]) * to_real(c[1]));
+  if (c.domain.type == Type::integer) return c.whole(wide(c[0]) * wide(c[1]));
   return exact_result(c, decimal::multiply(to_decimal(c[0]), to_decimal(c[1])));
 }
 
@@ -88,7 +88,7 @@ bool divides_by_zero(Call& c) {
 
 Value quotient(Call& c) {
   if (divides_by_zero(c)) return {};
-  if (c.shape.type == Type::real) return c.finite(to_real(c[0]) / to_real(c[1]));
+  if (c.domain.type == Type::real) return c.finite(to_real(c[0]) / to_real(c[1]));
   return Value::of_decimal(decimal::divide(to_decimal(c[0]), to_decimal(c[1])));
 }
 
@@ -102,13 +102,13 @@ Value whole_quotient(Call& c) {
 
 Value remainder(Call& c) {
   if (divides_by_zero(c)) return {};
-  if (c.shape.type == Type::real) return Value::of_real(std::fmod(to_real(c[0]), to_real(c[1])));
-  if (c.shape.type != Type::decimal) return c.whole(wide(c[0]) % wide(c[1]));
+  if (c.domain.type == Type::real) return Value::of_real(std::fmod(to_real(c[0]), to_real(c[1])));
+  if (c.domain.type != Type::decimal) return c.whole(wide(c[0]) % wide(c[1]));
   return Value::of_decimal(decimal::remainder(to_decimal(c[0]), to_decimal(c[1])));
 }
 
 Value negation(Call& c) {
-  if (c.shape.type == Type::real) return Value::of_real(-c.real(0));
+  if (c.domain.type == Type::real) return Value::of_real(-c.real(0));
   const Decimal number = to_decimal(c[0]);
   return exact_result(c, {-number.digits, number.scale});
 }
@@ -117,27 +117,27 @@ Value sign(Call& c) { return Value::of_integer(static_cast<int>(c.real(0) > 0) -
 
 void prepare_to_whole(Call& c) {
   Expr* argument = c.args[0];
-  c.shape.type = argument->shape.type == Type::null ? Type::real : argument->shape.type;
+  c.domain.type = argument->domain.type == Type::null ? Type::real : argument->domain.type;
   // MySQL gives an integer only where it knows that one holds the result, and what comes of a BIGINT may be wider.
-  const bool fits = c.shape.type == Type::decimal && is_constant(argument) && !argument->shape.nullable &&
+  const bool fits = c.domain.type == Type::decimal && is_constant(argument) && !argument->domain.nullable &&
                     std::abs(to_real(argument->eval())) < 1e18;
-  if (fits) c.shape.type = Type::integer;
+  if (fits) c.domain.type = Type::integer;
 }
 
 template <Rounding kRounding>
 Value to_whole_number(Call& c) {
-  if (c.shape.type != Type::real) return exact_result(c, decimal::round(to_decimal(c[0]), 0, kRounding));
+  if (c.domain.type != Type::real) return exact_result(c, decimal::round(to_decimal(c[0]), 0, kRounding));
   return Value::of_real(kRounding == Rounding::down ? std::floor(c.real(0)) : std::ceil(c.real(0)));
 }
 
 void prepare_round(Call& c) {
-  const Shape& argument = c.args[0]->shape;
-  c.shape.type = argument.type == Type::null ? Type::real : argument.type;
-  if (is_whole(c.shape.type) || c.size() == 1) return;
+  const Domain& argument = c.args[0]->domain;
+  c.domain.type = argument.type == Type::null ? Type::real : argument.type;
+  if (is_whole(c.domain.type) || c.size() == 1) return;
   if (!is_constant(c.args[1])) {
-    c.shape.decimals = c.shape.type == Type::real ? kAnyDecimals : argument.decimals;
-    c.settled = c.args[0]->settled;
-  } else if (!c.args[1]->shape.nullable) {
+    c.domain.decimals = c.domain.type == Type::real ? kAnyDecimals : argument.decimals;
+    c.hides_digits = c.args[0]->hides_digits;
+  } else if (!c.args[1]->domain.nullable) {
     set_decimals(c, static_cast<int>(std::clamp<std::int64_t>(c.args[1]->eval().integer(), 0, kAnyDecimals)));
   }
 }
@@ -155,7 +155,7 @@ double round_real(double number, int digits, Rounding rounding) {
 template <Rounding kRounding>
 Value rounded(Call& c) {
   const int digits = c.size() > 1 ? static_cast<int>(std::clamp<std::int64_t>(c.integer(1), -400, 400)) : 0;
-  if (c.shape.type == Type::real) return c.finite(round_real(c.real(0), digits, kRounding));
+  if (c.domain.type == Type::real) return c.finite(round_real(c.real(0), digits, kRounding));
   return exact_result(c, decimal::round(to_decimal(c[0]), digits, kRounding));
 }
 
@@ -205,14 +205,15 @@ using enum Type;
 using std::numbers::pi;
 
 constexpr auto kFunctions = std::to_array<Function>({
-    {"+", "nn", null, sum<1>, prepare_arithmetic},
-    {"-", "nn", null, sum<-1>, prepare_arithmetic},
-    {"*", "nn", null, product, prepare_product},
-    {"/", "nn", null, quotient, prepare_quotient},
-    {"div", "nn", integer, whole_quotient,
-     [](Call& c) { c.shape.type = any_is(c, unsigned_integer) ? unsigned_integer : integer; }},
+    {Operator::add, "nn", null, sum<1>, prepare_arithmetic},
+    {Operator::subtract, "nn", null, sum<-1>, prepare_arithmetic},
+    {Operator::multiply, "nn", null, product, prepare_product},
+    {Operator::divide, "nn", null, quotient, prepare_quotient},
+    {Operator::whole_divide, "nn", integer, whole_quotient,
+     [](Call& c) { c.domain.type = any_is(c, unsigned_integer) ? unsigned_integer : integer; }},
+    {Operator::modulo, "nn", null, remainder, prepare_remainder},
     {"mod", "nn", null, remainder, prepare_remainder},
-    {"negate", "n", null, negation, prepare_negation},
+    {Operator::negate, "n", null, negation, prepare_negation},
     {"abs", "n", null, [](Call& c) { return to_real(c[0]) < 0 ? negation(c) : c[0]; }, prepare_arithmetic},
     {"sign", "r", integer, sign},
     {"floor", "n", null, to_whole_number<Rounding::down>, prepare_to_whole},
@@ -227,7 +228,7 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"log", "rr", real, logarithm_to_base},
     {"log2", "r", real, [](Call& c) { return logarithm(std::log2(c.real(0))); }},
     {"log10", "r", real, [](Call& c) { return logarithm(std::log10(c.real(0))); }},
-    {"pi", "", real, [](Call&) { return Value::of_real(pi); }, [](Call& c) { c.shape.decimals = 6; }},
+    {"pi", "", real, [](Call&) { return Value::of_real(pi); }, [](Call& c) { c.domain.decimals = 6; }},
     {"sin", "r", real, [](Call& c) { return c.finite(std::sin(c.real(0))); }},
     {"cos", "r", real, [](Call& c) { return c.finite(std::cos(c.real(0))); }},
     {"tan", "r", real, [](Call& c) { return c.finite(std::tan(c.real(0))); }},
@@ -238,13 +239,13 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"degrees", "r", real, [](Call& c) { return c.finite(c.real(0) * (180 / pi)); }},
     {"radians", "r", real, [](Call& c) { return c.finite(c.real(0) * (pi / 180)); }},
     {"rand", "[i", real, random_number, nullptr, Function::lazy | Function::random},
-    {"&", "xx", unsigned_integer, bitwise<std::bit_and<>>},
-    {"|", "xx", unsigned_integer, bitwise<std::bit_or<>>},
-    {"^", "xx", unsigned_integer, bitwise<std::bit_xor<>>},
-    {"~", "x", unsigned_integer, [](Call& c) { return Value::of_unsigned(~bits(c[0])); }},
-    {"<<", "xx", unsigned_integer,
+    {Operator::bit_and, "xx", unsigned_integer, bitwise<std::bit_and<>>},
+    {Operator::bit_or, "xx", unsigned_integer, bitwise<std::bit_or<>>},
+    {Operator::bit_xor, "xx", unsigned_integer, bitwise<std::bit_xor<>>},
+    {Operator::bit_not, "x", unsigned_integer, [](Call& c) { return Value::of_unsigned(~bits(c[0])); }},
+    {Operator::shift_left, "xx", unsigned_integer,
      [](Call& c) { return Value::of_unsigned(bits(c[1]) < 64 ? bits(c[0]) << bits(c[1]) : 0); }},
-    {">>", "xx", unsigned_integer,
+    {Operator::shift_right, "xx", unsigned_integer,
      [](Call& c) { return Value::of_unsigned(bits(c[1]) < 64 ? bits(c[0]) >> bits(c[1]) : 0); }},
     {"bit_count", "x", integer, [](Call& c) { return Value::of_integer(std::popcount(bits(c[0]))); }},
 });

@@ -7,8 +7,8 @@
 #include "pinbad/base/text.h"
 #include "sql/functions/functions.h"
 #include "sql/limits.h"
-#include "sql/parse/lexer.h"
 #include "sql/values/convert.h"
+#include "sql/wording.h"
 
 // LIKE and regular expressions.
 namespace pinbad::sql {
@@ -106,7 +106,7 @@ const RE2& compiled(Call& c, std::string_view pattern, std::string_view flags = 
 // A constant pattern is compiled at binding, so that a bad one is refused before any row is read.
 template <bool kTakesFlags>
 void compile_constant(Call& c) {
-  const auto is_known = [&](std::size_t i) { return is_constant(c.args[i]) && !c.args[i]->shape.nullable; };
+  const auto is_known = [&](std::size_t i) { return is_constant(c.args[i]) && !c.args[i]->domain.nullable; };
   const bool has_flags = kTakesFlags && c.size() > 2;
   if (is_known(1) && (!has_flags || is_known(2))) compiled(c, c.eval(1).text(), has_flags ? c.eval(2).text() : "");
 }
@@ -185,8 +185,9 @@ Value valid_text(Call& c) {
 using enum Type;
 
 constexpr auto kFunctions = std::to_array<Function>({
-    {"like", "tt[t", integer, like},
-    {"regexp|regexp_like", "tt[t", integer, matches, compile_constant<true>},
+    {Operator::like, "tt[t", integer, like},
+    {Operator::regexp, "tt", integer, matches, compile_constant<true>},
+    {"regexp_like", "tt[t", integer, matches, compile_constant<true>},
     {"regexp_substr", "tt", text, valid_text<first_match>, compile_constant<false>},
     {"regexp_instr", "tt", integer, match_position, compile_constant<false>},
     {"regexp_replace", "ttt", text, valid_text<replace_matches>, compile_constant<false>},

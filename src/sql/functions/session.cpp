@@ -2,8 +2,8 @@
 #include <array>
 #include <thread>
 
+#include "sql/context/session_state.h"
 #include "sql/functions/functions.h"
-#include "sql/session/state.h"
 
 namespace pinbad::sql {
 namespace {
@@ -21,7 +21,7 @@ Value user(Call& c) {
 // A variable has the type of the value that it holds when the statement starts.
 void become(Call& c, const Value& value) {
   c.args = {make_constant(c.context, value)};
-  c.shape = value.is_null() ? Shape::of(Type::text) : c.args[0]->shape;
+  c.domain = value.is_null() ? Domain::of(Type::text) : c.args[0]->domain;
 }
 
 void prepare_user_variable(Call& c) { become(c, c.context.session().variables.user(c.args[0]->eval().text()).value()); }
@@ -31,12 +31,11 @@ void prepare_system_variable(Call& c) {
   become(c, c.context.session().variables.system(c.args[0]->eval().text(), kGlobal).value());
 }
 
-Value first(Call& c) { return c[0]; }
-
 Value sleep(Call& c) {
   constexpr Duration kNap = std::chrono::milliseconds(5);
   const Clock& clock = c.context.clock();
-  const Instant end = clock.now() + Duration(static_cast<Duration::rep>(std::clamp(c.real(0), 0.0, 1e9) * 1e6));
+  const Instant end =
+      clock.now() + duration_cast<Duration>(std::chrono::duration<double>(std::clamp(c.real(0), 0.0, 1e9)));
   for (Instant now = clock.now(); now < end; now = clock.now()) {
     c.context.check_interrupt();
     std::this_thread::sleep_for(std::min(kNap, end - now));
@@ -56,9 +55,9 @@ constexpr auto kFunctions = std::to_array<Function>({
      [](Call& c) { return Value::of_integer(c.context.session().identity.connection_id); }, nullptr, of_session},
     {"version", "", text, [](Call&) { return Value::of_text(kServerVersion); }},
     {"last_insert_id", "", integer, [](Call&) { return Value::of_integer(0); }},
-    {"user variable", "t", null, first, prepare_user_variable, of_session},
-    {"session variable", "t", null, first, prepare_system_variable<false>, of_session},
-    {"global variable", "t", null, first, prepare_system_variable<true>, of_session},
+    {Operator::user_variable, "t", null, first_argument, prepare_user_variable, of_session},
+    {Operator::session_variable, "t", null, first_argument, prepare_system_variable<false>, of_session},
+    {Operator::global_variable, "t", null, first_argument, prepare_system_variable<true>, of_session},
     {"sleep", "r", integer, sleep, nullptr, random},
 });
 

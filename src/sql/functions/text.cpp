@@ -110,12 +110,14 @@ std::string_view in_upper_case(std::string_view text, Collation collation, std::
 Value locate(Call& c, std::string_view piece, std::string_view text, std::int64_t start) {
   if (start < 1 || (start > 1 && std::cmp_greater(start - 1, count_characters(text)))) return of_size(0);
   text = in_upper_case(text.substr(offset_of_character(text, start - 1)), c.collation, c.buffer(text.size()));
+  const auto scratch = c.context.borrow(2 * piece.size());
   std::string storage;
   const std::size_t at = find(text, in_upper_case(piece, c.collation, storage));
   return of_size(at == kNowhere ? 0 : start + count_characters(text.substr(0, at)));
 }
 
 Value find_in_set(Call& c) {
+  const auto scratch = c.context.borrow(2 * c.text(0).size());
   std::string storage;
   const std::string_view wanted = fold(c.text(0), c.collation, storage);
   const std::string_view list = fold(c.text(1), c.collation, c.buffer(c.text(1).size()));
@@ -130,7 +132,7 @@ Value find_in_set(Call& c) {
 template <char32_t (*kChange)(char32_t)>
 Value change_case(Call& c) {
   if (c.collation == Collation::binary) return c[0];
-  std::string& out = c.buffer(c.text(0).size());
+  std::string& out = c.buffer(c.text(0).size() * 3 / 2);  // A letter of two bytes may have a capital of three.
   for (std::string_view text = c.text(0); !text.empty();) append_character(kChange(take_character(text)), out);
   return Value::of_text(out);
 }
@@ -226,8 +228,8 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"lower|lcase", "t", text, change_case<lower_case>},
     {"upper|ucase", "t", text, change_case<upper_case>},
     {"trim", "t[t", text, trimmed<true, true>},
-    {"ltrim|trim leading", "t[t", text, trimmed<true, false>},
-    {"rtrim|trim trailing", "t[t", text, trimmed<false, true>},
+    {"ltrim", "t[t", text, trimmed<true, false>},
+    {"rtrim", "t[t", text, trimmed<false, true>},
     {"repeat", "ti", text, [](Call& c) { return repeat(c, c.text(0), c.integer(1)); }},
     {"space", "i", text, [](Call& c) { return repeat(c, " ", c.integer(0)); }},
     {"lpad", "ti[t", text, pad<true>},

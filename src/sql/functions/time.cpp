@@ -5,9 +5,9 @@
 
 #include "pinbad/base/text.h"
 #include "sql/functions/functions.h"
-#include "sql/parse/lexer.h"
 #include "sql/values/convert.h"
 #include "sql/values/decimal.h"
+#include "sql/wording.h"
 
 // The clock, zones, and arithmetic on times. calendar.cpp takes them apart and spells them.
 namespace pinbad::sql {
@@ -16,42 +16,6 @@ namespace {
 using namespace temporal;
 
 constexpr std::int64_t kUnixEnd = 32'536'771'200 * kSecond;  // MySQL's: early in the year 3001.
-
-// A unit of INTERVAL: so many months or microseconds.
-struct Unit {
-  std::string_view name;
-  std::int64_t months;
-  std::int64_t micros;
-};
-
-// The first seven are in the order that units such as HOUR_SECOND span.
-constexpr auto kUnits = std::to_array<Unit>({
-    {"year", 12, 0},
-    {"month", 1, 0},
-    {"day", 0, kDay},
-    {"hour", 0, kHour},
-    {"minute", 0, kMinute},
-    {"second", 0, kSecond},
-    {"microsecond", 0, 1},
-    {"quarter", 3, 0},
-    {"week", 0, 7 * kDay},
-});
-
-using Units = std::span<const Unit>;
-
-// Reads the constant argument that names a unit, and keeps it as the call's state.
-Units prepare_units(Call& c, std::size_t position, bool may_span) {
-  const Value given = is_constant(c.args[position]) ? c.args[position]->eval() : Value();
-  std::string_view name = given.is_null() ? "" : given.text();
-  if (name.starts_with("sql_tsi_")) name.remove_prefix(8);
-  const auto* first = std::ranges::find(kUnits, name.substr(0, name.find('_')), &Unit::name);
-  const auto* last = std::ranges::find(kUnits, name.substr(name.find('_') + 1), &Unit::name);
-  const bool spans =
-      may_span && first < last && last - kUnits.begin() < 7 && (first->months == 0) == (last->months == 0);
-  if (first == kUnits.end() || (name.contains('_') && !spans))
-    c.fail(ErrorCode::syntax, fmt::format("Unknown unit '{}'", excerpt(name)));
-  return c.state<Units>() = Units(first, last + 1);
-}
 
 Int128 micros_of_seconds(const Value& seconds) {
   const Decimal number = decimal::round(to_decimal(seconds), kDecimalsMax, decimal::Rounding::toward_zero);
@@ -62,16 +26,14 @@ Int128 micros_of_seconds(const Value& seconds) {
 
 // Seconds, with the call's decimals.
 Value of_seconds(const Call& c, std::int64_t micros) {
-  return c.shape.type == Type::integer ? Value::of_integer(micros / kSecond)
-                                       : Value::of_decimal({micros / unit_of(c.shape.decimals), c.shape.decimals});
+  return c.domain.type == Type::integer ? Value::of_integer(micros / kSecond)
+                                        : Value::of_decimal({micros / unit_of(c.domain.decimals), c.domain.decimals});
 }
 
 void prepare_seconds(Call& c) {
-  c.shape.decimals = c.args[0]->shape.decimals;
-  if (c.shape.decimals > 0) c.shape.type = Type::decimal;
+  c.domain.decimals = c.args[0]->domain.decimals;
+  if (c.domain.decimals > 0) c.domain.type = Type::decimal;
 }
-
-void keep_second_decimals(Call& c) { c.shape.decimals = second_decimals(c.args[0]); }
 
 // '1:30' for HOUR_MINUTE, and so on, in the unit's months or microseconds. Missing parts are the leading ones.
 std::optional<Int128> parse_parts(std::string_view text, Units units) {
@@ -93,7 +55,7 @@ std::optional<Int128> parse_parts(std::string_view text, Units units) {
 }
 
 std::optional<std::int64_t> add_months(std::int64_t micros, Int128 months) {
-  Fields f = fields_of(micros);
+  CivilTime f = civil_time(micros);
   months += f.year * 12 + f.month - 1;
   if (months < 0 || months >= 10000 * 12) return std::nullopt;
   f.year = static_cast<int>(months / 12);
@@ -109,7 +71,7 @@ Value moved(Call& c, const Value& start, Int128 micros, bool whole_days) {
   if (micros < (is_time ? -kTimeMax : kFirst) || micros > (is_time ? kTimeMax : kLast)) return {};
   const Type type = start.type() == Type::date && !whole_days ? Type::datetime : start.type();
   const Value result = Value::of_temporal(type, static_cast<std::int64_t>(micros));
-  return convert(result, c.shape.type, c.buffer(0));
+  return convert(result, c.domain.type, c.buffer(0));
 }
 
 void prepare_date_add(Call& c) {
@@ -117,12 +79,12 @@ void prepare_date_add(Call& c) {
   const Units units = prepare_units(c, 2, true);
   const bool has_fraction = units.back().micros == kSecond && units.size() == 1;
   if (!has_fraction) c.args[1] = coerce(c.context, c.args[1], units.size() > 1 ? Type::text : Type::integer);
-  const Type type = c.args[0]->shape.type;
+  const Type type = c.args[0]->domain.type;
   if (!is_temporal(type)) return;
-  c.shape.type = type == Type::date && units.back().micros % kDay != 0 ? Type::datetime : type;
-  c.shape.decimals = units.back().micros == 1
-                         ? kDecimalsMax
-                         : std::max<int>(c.args[0]->shape.decimals, has_fraction ? second_decimals(c.args[1]) : 0);
+  c.domain.type = type == Type::date && units.back().micros % kDay != 0 ? Type::datetime : type;
+  c.domain.decimals = units.back().micros == 1
+                          ? kDecimalsMax
+                          : std::max<int>(c.args[0]->domain.decimals, has_fraction ? second_decimals(c.args[1]) : 0);
 }
 
 Value read_datetime(const Value& value) {
@@ -155,9 +117,9 @@ Value timestamp_diff(Call& c) {
   if (unit.months == 0) return Value::of_integer((c.micros(2) - c.micros(1)) / unit.micros);
   const std::int64_t early = std::min(c.micros(1), c.micros(2));
   const std::int64_t late = std::max(c.micros(1), c.micros(2));
-  const Fields from = fields_of(early);
-  const Fields to = fields_of(late);
-  const auto into_month = [](std::int64_t micros, const Fields& f) {
+  const CivilTime from = civil_time(early);
+  const CivilTime to = civil_time(late);
+  const auto into_month = [](std::int64_t micros, const CivilTime& f) {
     return f.day * kDay + micros - floor_to(micros, kDay);
   };
   const std::int64_t months =
@@ -181,13 +143,13 @@ Value time_diff(Call& c) {
 }
 
 void keep_both_decimals(Call& c) {
-  c.shape.decimals = std::max(second_decimals(c.args[0]), second_decimals(c.args[1]));
+  c.domain.decimals = std::max(second_decimals(c.args[0]), second_decimals(c.args[1]));
 }
 
 void prepare_add_time(Call& c) {
-  if (is_temporal(c.args[0]->shape.type))
-    c.shape.type = c.args[0]->shape.type == Type::time ? Type::time : Type::datetime;
-  if (c.shape.type != Type::text) keep_both_decimals(c);
+  if (is_temporal(c.args[0]->domain.type))
+    c.domain.type = c.args[0]->domain.type == Type::time ? Type::time : Type::datetime;
+  if (c.domain.type != Type::text) keep_both_decimals(c);
 }
 
 template <int kSign>
@@ -201,7 +163,7 @@ Value add_time(Call& c) {
 template <bool kUtc>
 Value now(Call& c) {
   const std::int64_t micros = kUtc ? c.context.now() : c.context.zone().to_civil(c.context.now());
-  return convert(datetime_value(floor_to(micros, unit_of(c.shape.decimals))), c.shape.type);
+  return convert(datetime_value(floor_to(micros, unit_of(c.domain.decimals))), c.domain.type);
 }
 
 void prepare_now(Call& c) { set_precision(c, 0); }
@@ -215,7 +177,7 @@ Value from_unix_time(Call& c) {
   const Int128 micros = micros_of_seconds(c[0]);
   if (micros < 0 || micros >= kUnixEnd) return {};
   return datetime_value(
-      c.context.zone().to_civil(floor_to(static_cast<std::int64_t>(micros), unit_of(c.shape.decimals))));
+      c.context.zone().to_civil(floor_to(static_cast<std::int64_t>(micros), unit_of(c.domain.decimals))));
 }
 
 void prepare_formatted_unix_time(Call& c) {
@@ -240,7 +202,7 @@ Value convert_zone(Call& c) {
 }
 
 Value seconds_to_time(Call& c) {
-  const std::int64_t unit = unit_of(c.shape.decimals);
+  const std::int64_t unit = unit_of(c.domain.decimals);
   return time_value(time_value(micros_of_seconds(c[0])).civil_micros() / unit * unit);
 }
 
@@ -270,7 +232,7 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"unix_timestamp", "", integer, [](Call& c) { return of_seconds(c, c.context.now()); }, nullptr, of_session},
     {"unix_timestamp", "d", integer, unix_timestamp, prepare_seconds},
     {"from_unixtime", "a", datetime, from_unix_time, keep_second_decimals},
-    {"from_unixtime", "at", text, [](Call& c) { return c[0]; }, prepare_formatted_unix_time},
+    {"from_unixtime", "at", text, first_argument, prepare_formatted_unix_time},
     {"convert_tz", "dtt", datetime, convert_zone, keep_second_decimals},
     {"date_add|adddate", "aa[t", text, date_add<1>, prepare_date_add},
     {"date_sub|subdate", "aa[t", text, date_add<-1>, prepare_date_add},
@@ -284,10 +246,23 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"timestamp", "da", datetime, add_time<1>, prepare_add_time},
     {"sec_to_time", "a", time, seconds_to_time, keep_second_decimals},
     {"time_to_sec", "a", integer, [](Call& c) { return of_seconds(c, c.micros(0)); }, prepare_time_to_seconds},
-    {"maketime", "iin", time, make_time, [](Call& c) { c.shape.decimals = second_decimals(c.args[2]); }},
+    {"maketime", "iin", time, make_time, [](Call& c) { c.domain.decimals = second_decimals(c.args[2]); }},
 });
 
 }  // namespace
+
+Units prepare_units(Call& c, std::size_t position, bool may_span) {
+  const Value given = is_constant(c.args[position]) ? c.args[position]->eval() : Value();
+  std::string_view name = given.is_null() ? "" : given.text();
+  if (name.starts_with("sql_tsi_")) name.remove_prefix(8);
+  const auto* first = std::ranges::find(kUnits, name.substr(0, name.find('_')), &Unit::name);
+  const auto* last = std::ranges::find(kUnits, name.substr(name.find('_') + 1), &Unit::name);
+  const bool spans =
+      may_span && first < last && last - kUnits.begin() < 7 && (first->months == 0) == (last->months == 0);
+  if (first == kUnits.end() || (name.contains('_') && !spans))
+    c.fail(ErrorCode::syntax, fmt::format("Unknown unit '{}'", excerpt(name)));
+  return c.state<Units>() = Units(first, last + 1);
+}
 
 std::span<const Function> time_functions() { return kFunctions; }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <absl/strings/ascii.h>
 #include <fmt/core.h>
 
 #include "pinbad/base/text.h"
@@ -11,12 +12,7 @@ namespace {
 
 constexpr int kVersionId = 80040;  // kServerVersion, as /*!NNNNN comments spell it.
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_hex_digit(char c) { return is_digit(c) || ((c | 0x20) >= 'a' && (c | 0x20) <= 'f'); }
-bool is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
-bool is_word_part(char c) {
-  return is_digit(c) || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || c == '_' || c == '$' || (c & 0x80) != 0;
-}
+bool is_word_part(unsigned char c) { return absl::ascii_isalnum(c) || c == '_' || c == '$' || c >= 0x80; }
 
 void append_escaped(char c, std::string& out) {
   constexpr std::string_view kLetters = "0bnrtZ";
@@ -27,11 +23,6 @@ void append_escaped(char c, std::string& out) {
 }
 
 }  // namespace
-
-std::string excerpt(std::string_view text) {
-  constexpr std::size_t kBytesMax = 80;
-  return as_utf8(cut_utf8(text, kBytesMax));
-}
 
 bool Token::is(std::string_view spelling) const {
   return text.size() == spelling.size() && (kind == Kind::word || kind == Kind::symbol) &&
@@ -49,7 +40,7 @@ std::string Token::content() const {
       if (text[i] == text[0]) ++i;
     }
   }
-  return is_utf8(out) ? out : as_utf8(out);
+  return as_utf8(out);
 }
 
 Lexer::Lexer(std::string_view text) : text_(text) {
@@ -72,13 +63,13 @@ void Lexer::fail(const char* place, std::string_view problem, ErrorCode code) co
   throw Error(code, fmt::format("{} near '{}' at line {}", problem, near, line));
 }
 
-void Lexer::skip_while(bool (*wanted)(char)) {
+void Lexer::skip_while(bool (*wanted)(unsigned char)) {
   while (wanted(peek())) ++at_;
 }
 
 void Lexer::skip_blanks() {
   while (true) {
-    skip_while(is_blank);
+    skip_while(absl::ascii_isspace);
     if (peek() == '#' || (peek() == '-' && peek(1) == '-' && static_cast<unsigned char>(peek(2)) <= ' ')) {
       at_ = std::min(text_.find('\n', at_), text_.size());
     } else if (peek() == '/' && peek(1) == '*') {
@@ -98,7 +89,8 @@ void Lexer::skip_block_comment() {
   if (peek(2) == '!' && !in_executed_comment_) {
     int version = 0;
     std::size_t digits = 0;
-    for (; digits < 6 && is_digit(peek(3 + digits)); ++digits) version = version * 10 + (peek(3 + digits) - '0');
+    for (; digits < 6 && absl::ascii_isdigit(peek(3 + digits)); ++digits)
+      version = version * 10 + (peek(3 + digits) - '0');
     if (version <= kVersionId) {
       at_ += 3 + (digits >= 5 ? digits : 0);
       in_executed_comment_ = true;
@@ -122,7 +114,8 @@ Token::Kind Lexer::scan() {
     return hex;
   }
   const bool after_qualifier = at_ > 0 && at_ - 1 == name_end_ && text_[at_ - 1] == '.';
-  if (!after_qualifier && (is_digit(first) || (first == '.' && is_digit(peek(1)) && at_ != name_end_))) {
+  if (!after_qualifier &&
+      (absl::ascii_isdigit(first) || (first == '.' && absl::ascii_isdigit(peek(1)) && at_ != name_end_))) {
     return scan_number();
   }
   if (is_word_part(first)) {
@@ -141,19 +134,19 @@ Token::Kind Lexer::scan() {
 
 Token::Kind Lexer::scan_number() {
   Token::Kind kind = Token::Kind::number;
-  if (peek() == '0' && peek(1) == 'x' && is_hex_digit(peek(2))) {
+  if (peek() == '0' && peek(1) == 'x' && absl::ascii_isxdigit(peek(2))) {
     kind = Token::Kind::hex;
     at_ += 2;
-    skip_while(is_hex_digit);
+    skip_while(absl::ascii_isxdigit);
   } else {
-    skip_while(is_digit);
+    skip_while(absl::ascii_isdigit);
     const bool fraction = peek() == '.';
     if (fraction) ++at_;
-    skip_while(is_digit);
+    skip_while(absl::ascii_isdigit);
     const std::size_t mark = peek(1) == '+' || peek(1) == '-' ? 2 : 1;
-    const bool exponent = (peek() | 0x20) == 'e' && is_digit(peek(mark));
+    const bool exponent = (peek() | 0x20) == 'e' && absl::ascii_isdigit(peek(mark));
     if (exponent) at_ += mark;
-    skip_while(is_digit);
+    skip_while(absl::ascii_isdigit);
     if (fraction || exponent) return kind;
   }
   if (!is_word_part(peek())) return kind;

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "pinbad/sql/error.h"
+#include "sql/wording.h"
 
 namespace pinbad::sql {
 
@@ -39,7 +40,7 @@ class Lexer {
   }
   void skip_blanks();
   void skip_block_comment();
-  void skip_while(bool (*wanted)(char));
+  void skip_while(bool (*wanted)(unsigned char));
   Token::Kind scan();
   Token::Kind scan_number();
   void scan_quoted();
@@ -49,8 +50,5 @@ class Lexer {
   std::size_t name_end_ = std::string_view::npos;  // Where the last name ended: a dot there starts no number.
   bool in_executed_comment_ = false;
 };
-
-// The start of `text`, for a message.
-[[nodiscard]] std::string excerpt(std::string_view text);
 
 }  // namespace pinbad::sql

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 
 #include "pinbad/base/text.h"
 #include "sql/parse/parser.h"
@@ -8,58 +7,46 @@ namespace pinbad::sql {
 namespace {
 
 using Kind = ast::Expr::Kind;
-
-struct CastType {
-  std::string_view spelling;
-  std::string_view function;
-};
-
-constexpr auto kCastTypes = std::to_array<CastType>({
-    {"signed", "cast as signed"},
-    {"integer", "cast as signed"},
-    {"int", "cast as signed"},
-    {"unsigned", "cast as unsigned"},
-    {"decimal", "cast as decimal"},
-    {"dec", "cast as decimal"},
-    {"double", "cast as double"},
-    {"real", "cast as double"},
-    {"float", "cast as float"},
-    {"char", "cast as char"},
-    {"nchar", "cast as char"},
-    {"varchar", "cast as char"},
-    {"binary", "cast as binary"},
-    {"date", "cast as date"},
-    {"datetime", "cast as datetime"},
-    {"time", "cast as time"},
-});
+using Op = ast::Operator;
 
 }  // namespace
 
 ast::Expr Parser::call() {
-  const Nesting nesting(*this, 1);  // With that of its argument: a call takes twice the stack of an operator.
+  const auto nesting = nest(1);  // With that of its argument: a call takes twice the stack of an operator.
   const char* start = here();
   ast::Expr expr{.kind = Kind::call, .name = to_lower(as_utf8(take().text))};
   if (expr.name == "exists") {
+    expr.kind = Kind::exists;
     add(expr, parenthesized());
     if (expr.args[0].kind != Kind::subquery) fail_at(expr.args[0].text.data(), "Syntax error: expected SELECT");
   } else {
-    if (expr.name == "row") expr.name = "row of";
+    if (expr.name == "row") expr.kind = Kind::row;
     expect("(");
     if (!at(")")) arguments(expr);
     expect(")");
   }
   expr.text = since(start);
+  if (expr.name == "tag") tag_arguments(expr);
   if (at("within group")) unsupported("WITHIN GROUP (use PERCENTILE(x, 95))");
-  if (accept("over")) window(expr, start);
+  if (expr.kind == Kind::call && accept("over")) {
+    if (!expr.clauses) expr.clauses = std::make_shared<ast::CallClauses>();
+    window(*expr.clauses);
+    expr.text = since(start);
+  }
+  if (!expr.clauses) return expr;
+  for (const auto* keys : {&expr.clauses->order_by, &expr.clauses->partition_by, &expr.clauses->window_order}) {
+    for (const ast::Ordering& key : *keys) expr.height = std::max(expr.height, checked_height(key.expr.height + 1));
+  }
   return expr;
 }
 
 void Parser::arguments(ast::Expr& call) {
   const auto is = [&](std::string_view function) { return call.name == function; };
   if (is("cast") || is("convert")) {
+    call.kind = Kind::operation;
     add_expression(call);
     if (is("convert") && accept("using")) {
-      call.name = to_lower(any_word()) == "binary" ? "cast as binary" : "cast as char";
+      call.op = to_lower(any_word()) == "binary" ? Op::cast_binary : Op::cast_char;
     } else {
       expect(is("cast") ? "as" : ",");
       cast_type(call);
@@ -101,33 +88,40 @@ void Parser::argument_list(ast::Expr& call) {
 
   if (call.name == "char" && accept("using")) any_word();
   if (call.name != "group_concat") return;
-  add_orderings(call);
-  if (const char* start = here(); accept("separator")) {
-    call.args.push_back(text_literal(string(), start));
-    wrap(call.args.back(), "with separator", start);
-  }
+  call.clauses = std::make_shared<ast::CallClauses>();
+  if (accept("order by")) call.clauses->order_by = orderings();
+  if (accept("separator")) call.clauses->separator = string();
   if (at("limit")) unsupported("LIMIT in GROUP_CONCAT");
 }
 
 void Parser::cast_type(ast::Expr& call) {
-  const auto* type = std::ranges::find_if(kCastTypes, [this](const CastType& t) { return at(t.spelling); });
-  if (type == kCastTypes.end()) expected("SIGNED, UNSIGNED, DECIMAL, DOUBLE, CHAR, BINARY, DATE, DATETIME or TIME");
-  take();
-  call.name = type->function;
+  call.op = [this] {
+    if (accept_any({"signed", "integer", "int"})) return Op::cast_signed;
+    if (accept("unsigned")) return Op::cast_unsigned;
+    if (accept_any({"decimal", "dec"})) return Op::cast_decimal;
+    if (accept_any({"double", "real"})) return Op::cast_double;
+    if (accept("float")) return Op::cast_float;
+    if (accept_any({"char", "nchar", "varchar"})) return Op::cast_char;
+    if (accept("binary")) return Op::cast_binary;
+    if (accept("date")) return Op::cast_date;
+    if (accept("datetime")) return Op::cast_datetime;
+    if (accept("time")) return Op::cast_time;
+    expected("SIGNED, UNSIGNED, DECIMAL, DOUBLE, CHAR, BINARY, DATE, DATETIME or TIME");
+  }();
   accept_any({"integer", "int", "precision"});
   if (accept("(")) {
     do {
       const char* start = here();
-      add(call, {.type = Type::integer, .name = std::to_string(small_number()), .text = since(start)});
+      add(call, {.kind = Kind::number, .number = Value::of_integer(small_number()), .text = since(start)});
     } while (accept(","));
     expect(")");
   }
-  if (accept_any({"character set", "charset"}) && to_lower(any_word()) == "binary") call.name = "cast as binary";
+  if (accept_any({"character set", "charset"}) && to_lower(any_word()) == "binary") call.op = Op::cast_binary;
 }
 
 // TRIM([[LEADING | TRAILING | BOTH] [what] FROM] text) becomes a call of (text[, what]).
 void Parser::trim_arguments(ast::Expr& call) {
-  call.name = at("leading") ? "trim leading" : at("trailing") ? "trim trailing" : "trim";
+  call.name = at("leading") ? "ltrim" : at("trailing") ? "rtrim" : "trim";
   const bool sided = accept_any({"leading", "trailing", "both"});
   if (!sided || !at("from")) add_expression(call);
   if (!sided && !at("from")) return;
@@ -136,12 +130,16 @@ void Parser::trim_arguments(ast::Expr& call) {
   std::ranges::reverse(call.args);
 }
 
-void Parser::add_orderings(ast::Expr& call) {
-  if (!accept("order by")) return;
-  for (ast::Ordering& ordering : orderings()) {
-    wrap(ordering.expr, ordering.descending ? "order descending" : "order ascending", ordering.expr.text.data());
-    add(call, std::move(ordering.expr));
+// In TAG(table, 'name') the table was parsed as a column.
+void Parser::tag_arguments(ast::Expr& call) const {
+  call.kind = Kind::tag;
+  if (call.args.size() == 2 && call.args[0].kind == Kind::column) {
+    call.qualifiers = {call.args[0].name};
+    call.args.erase(call.args.begin());
   }
+  if (call.args.size() != 1 || call.args[0].kind == Kind::column || call.distinct)
+    throw Error(ErrorCode::syntax,
+                "Write TAG('name') or TAG(table, 'name'), not " + excerpt(call.text) + ": the name must be one string");
 }
 
 void Parser::add_interval(ast::Expr& call) {
@@ -151,25 +149,17 @@ void Parser::add_interval(ast::Expr& call) {
   add_word(call);
 }
 
-void Parser::window(ast::Expr& call, const char* start) {
-  wrap(call, "over window", start);
+void Parser::window(ast::CallClauses& clauses) {
+  clauses.over = true;
   if (!accept("(")) unsupported("named windows");
-  if (accept("partition by")) {
-    do {
-      ast::Expr key = expression();
-      wrap(key, "partition by", key.text.data());
-      add(call, std::move(key));
-    } while (accept(","));
-  }
-  add_orderings(call);
+  for (bool more = accept("partition by"); more; more = accept(",")) clauses.partition_by.push_back({expression()});
+  if (accept("order by")) clauses.window_order = orderings();
   if (at("range")) unsupported("RANGE frames (use ROWS)");
-  if (accept("rows")) frame(call);
+  if (accept("rows")) clauses.frame = frame();
   expect(")");
-  call.text = since(start);
 }
 
-// Its ends are counted in rows from the current one.
-void Parser::frame(ast::Expr& window) {
+ast::Frame Parser::frame() {
   const auto end = [this]() -> std::int64_t {
     if (accept("current row")) return 0;
     const std::int64_t rows = accept("unbounded") ? UINT32_MAX : small_number();
@@ -180,16 +170,12 @@ void Parser::frame(ast::Expr& window) {
   const bool has_both = accept("between");
   const std::int64_t first = end();
   if (has_both) expect("and");
-  const std::int64_t last = has_both ? end() : 0;
-  ast::Expr rows{.kind = Kind::call, .name = "rows between"};
-  for (const std::int64_t distance : {first, last})
-    add(rows, {.type = Type::integer, .name = std::to_string(distance)});
-  add(window, std::move(rows));
+  return {first, has_both ? end() : 0};
 }
 
 ast::Expr Parser::case_expression() {
   const char* start = take().text.data();
-  ast::Expr expr{.kind = Kind::call, .name = at("when") ? "case when" : "case value"};
+  ast::Expr expr{.kind = Kind::operation, .op = at("when") ? Op::case_when : Op::case_value};
   if (!at("when")) add_expression(expr);
   do {
     expect("when");

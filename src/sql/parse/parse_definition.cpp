@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include <fmt/core.h>
@@ -10,45 +9,6 @@
 
 namespace pinbad::sql {
 namespace {
-
-struct DeclaredType {
-  std::string_view words;
-  Type type;
-};
-
-constexpr auto kDeclaredTypes = std::to_array<DeclaredType>({
-    {"int", Type::integer},
-    {"integer", Type::integer},
-    {"bigint", Type::integer},
-    {"mediumint", Type::integer},
-    {"smallint", Type::integer},
-    {"tinyint", Type::integer},
-    {"bool", Type::integer},
-    {"boolean", Type::integer},
-    {"float", Type::real},
-    {"double precision", Type::real},
-    {"double", Type::real},
-    {"real", Type::real},
-    {"decimal", Type::real},
-    {"dec", Type::real},
-    {"numeric", Type::real},
-    {"varchar", Type::text},
-    {"character varying", Type::text},
-    {"character", Type::text},
-    {"char", Type::text},
-    {"varbinary", Type::text},
-    {"binary", Type::text},
-    {"text", Type::text},
-    {"tinytext", Type::text},
-    {"mediumtext", Type::text},
-    {"longtext", Type::text},
-    {"blob", Type::text},
-    {"tinyblob", Type::text},
-    {"mediumblob", Type::text},
-    {"longblob", Type::text},
-    {"datetime", Type::datetime},
-    {"timestamp", Type::datetime},
-});
 
 auto find_column(TableInfo& table, std::string_view name) {
   return std::ranges::find_if(table.columns, [&](const Column& c) { return equals_ignoring_case(c.name, name); });
@@ -117,8 +77,7 @@ ast::RenameTable Parser::rename() {
 std::string Parser::new_name(ErrorCode code, std::string_view of) {
   const char* start = here();
   std::string given = any_word();
-  const auto characters = std::ranges::count_if(given, [](char c) { return (c & 0xC0) != 0x80; });
-  if (given.empty() || std::cmp_greater(characters, limits::kNameCharacters) || given.ends_with(' ') ||
+  if (given.empty() || count_characters(given) > limits::kNameCharacters || given.ends_with(' ') ||
       given.contains('\0')) {
     lexer_.fail(start,
                 fmt::format("Incorrect {} name: it needs 1 to {} characters, no NUL and no space at the end", of,
@@ -238,10 +197,18 @@ void Parser::column_definition(TableInfo& table) {
 
 void Parser::column_type(Column& column) {
   if (at("char") || at("binary")) column.length = 1;
-  const auto* declared =
-      std::ranges::find_if(kDeclaredTypes, [this](const DeclaredType& t) { return accept(t.words); });
-  if (declared == kDeclaredTypes.end()) expected("an integer, floating-point, text or DATETIME type");
-  column.type = declared->type;
+  if (accept_any({"int", "integer", "bigint", "mediumint", "smallint", "tinyint", "bool", "boolean"})) {
+    column.type = Type::integer;
+  } else if (accept_any({"float", "double precision", "double", "real", "decimal", "dec", "numeric"})) {
+    column.type = Type::real;
+  } else if (accept_any({"varchar", "character varying", "character", "char", "varbinary", "binary", "text", "tinytext",
+                         "mediumtext", "longtext", "blob", "tinyblob", "mediumblob", "longblob"})) {
+    column.type = Type::text;
+  } else if (accept_any({"datetime", "timestamp"})) {
+    column.type = Type::datetime;
+  } else {
+    expected("an integer, floating-point, text or DATETIME type");
+  }
   if (!accept("(")) return;
   const std::uint32_t size = small_number();
   if (column.type == Type::text) column.length = size;

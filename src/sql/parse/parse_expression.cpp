@@ -1,16 +1,21 @@
 #include <algorithm>
 #include <array>
+#include <cfloat>
 #include <charconv>
+#include <cmath>
 #include <utility>
 
 #include "pinbad/base/text.h"
 #include "sql/parse/parser.h"
+#include "sql/values/convert.h"
+#include "sql/values/decimal.h"
 
 // Nodes are built in place and passed by reference here: a temporary costs stack at every level of nesting.
 namespace pinbad::sql {
 namespace {
 
 using Kind = ast::Expr::Kind;
+using Op = ast::Operator;
 
 enum Precedence : std::uint8_t {
   kOr = 1,
@@ -29,47 +34,46 @@ enum Precedence : std::uint8_t {
   kCollate,
 };
 
-struct Operator {
+struct OperatorSyntax {
   std::string_view spelling;
-  std::string_view function;
+  ast::Operator op;
   int precedence;
 };
 
-constexpr auto kInfixOperators = std::to_array<Operator>({
-    {"or", "or", kOr},
-    {"||", "or", kOr},
-    {"xor", "xor", kXor},
-    {"and", "and", kAnd},
-    {"&&", "and", kAnd},
-    {"=", "=", kComparison},
-    {"<=>", "<=>", kComparison},
-    {"<>", "<>", kComparison},
-    {"!=", "<>", kComparison},
-    {"<", "<", kComparison},
-    {"<=", "<=", kComparison},
-    {">", ">", kComparison},
-    {">=", ">=", kComparison},
-    {"|", "|", kBitOr},
-    {"&", "&", kBitAnd},
-    {"<<", "<<", kShift},
-    {">>", ">>", kShift},
-    {"+", "+", kSum},
-    {"-", "-", kSum},
-    {"*", "*", kProduct},
-    {"/", "/", kProduct},
-    {"div", "div", kProduct},
-    {"%", "mod", kProduct},
-    {"mod", "mod", kProduct},
-    {"^", "^", kBitXor},
+constexpr auto kInfixOperators = std::to_array<OperatorSyntax>({
+    {"or", Op::logical_or, kOr},
+    {"||", Op::logical_or, kOr},
+    {"xor", Op::logical_xor, kXor},
+    {"and", Op::logical_and, kAnd},
+    {"&&", Op::logical_and, kAnd},
+    {"=", Op::equal, kComparison},
+    {"<=>", Op::null_safe_equal, kComparison},
+    {"<>", Op::not_equal, kComparison},
+    {"!=", Op::not_equal, kComparison},
+    {"<", Op::less, kComparison},
+    {"<=", Op::less_or_equal, kComparison},
+    {">", Op::greater, kComparison},
+    {">=", Op::greater_or_equal, kComparison},
+    {"|", Op::bit_or, kBitOr},
+    {"&", Op::bit_and, kBitAnd},
+    {"<<", Op::shift_left, kShift},
+    {">>", Op::shift_right, kShift},
+    {"+", Op::add, kSum},
+    {"-", Op::subtract, kSum},
+    {"*", Op::multiply, kProduct},
+    {"/", Op::divide, kProduct},
+    {"div", Op::whole_divide, kProduct},
+    {"%", Op::modulo, kProduct},
+    {"mod", Op::modulo, kProduct},
+    {"^", Op::bit_xor, kBitXor},
 });
 
-constexpr auto kPrefixOperators = std::to_array<Operator>({
-    {"not", "not", kNot},
-    {"!", "not", kPrefix},
-    {"-", "negate", kPrefix},
-    {"+", "", kPrefix},
-    {"~", "~", kPrefix},
-    {"binary", "cast as binary", kPrefix},
+constexpr auto kPrefixOperators = std::to_array<OperatorSyntax>({
+    {"not", Op::logical_not, kNot},
+    {"!", Op::logical_not, kPrefix},
+    {"-", Op::negate, kPrefix},
+    {"~", Op::bit_not, kPrefix},
+    {"binary", Op::cast_binary, kPrefix},
 });
 
 // Functions that may go without parentheses.
@@ -77,17 +81,9 @@ constexpr auto kBareFunctions =
     std::to_array<std::string_view>({"current_timestamp", "current_date", "current_time", "current_user", "localtime",
                                      "localtimestamp", "utc_timestamp", "utc_date", "utc_time"});
 
-const Operator* find_operator(std::span<const Operator> operators, const Token& token) {
-  const auto found = std::ranges::find_if(operators, [&](const Operator& op) { return token.is(op.spelling); });
+const OperatorSyntax* find_operator(std::span<const OperatorSyntax> operators, const Token& token) {
+  const auto found = std::ranges::find_if(operators, [&](const OperatorSyntax& o) { return token.is(o.spelling); });
   return found == operators.end() ? nullptr : &*found;
-}
-
-Type type_of_number(std::string_view digits) {
-  if (digits.find_first_of("eE") != std::string_view::npos) return Type::real;
-  std::uint64_t number = 0;
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
-  if (error != std::errc() || end != digits.data() + digits.size()) return Type::decimal;
-  return number > INT64_MAX ? Type::unsigned_integer : Type::integer;
 }
 
 }  // namespace
@@ -97,27 +93,29 @@ void Parser::add(ast::Expr& call, ast::Expr&& argument) const {
   call.args.push_back(std::move(argument));
 }
 
-void Parser::add_expression(ast::Expr& call, int precedence) { add(call, expression(precedence)); }
-
 void Parser::add_word(ast::Expr& call) {
   const char* start = here();
   add(call, text_literal(to_lower(any_word()), start));
 }
 
-// Makes `expr` the first argument of a new call.
-void Parser::wrap(ast::Expr& expr, std::string_view function, const char* start) const {
-  ast::Expr call{.kind = Kind::call, .name = std::string(function), .text = since(start)};
-  add(call, std::move(expr));
-  expr = std::move(call);
+// Replaces `expr` by `outer`, with `expr` as its first argument.
+void Parser::wrap(ast::Expr& expr, ast::Expr&& outer, const char* start) const {
+  outer.text = since(start);
+  add(outer, std::move(expr));
+  expr = std::move(outer);
+}
+
+void Parser::wrap(ast::Expr& expr, Op op, const char* start) const {
+  wrap(expr, {.kind = Kind::operation, .op = op}, start);
 }
 
 ast::Expr Parser::text_literal(std::string content, const char* start) const {
-  return {.type = Type::text, .name = std::move(content), .text = since(start)};
+  return {.kind = Kind::text, .name = std::move(content), .text = since(start)};
 }
 
 // Parses as far as operators bind at least as tightly as `precedence`.
 ast::Expr Parser::expression(int precedence) {
-  const Nesting nesting(*this, 1);
+  const auto nesting = nest(1);
   const char* start = here();
   ast::Expr expr = prefixed();
   while (extend(expr, start, precedence)) expr.text = since(start);
@@ -127,7 +125,7 @@ ast::Expr Parser::expression(int precedence) {
 bool Parser::extend(ast::Expr& left, const char* start, int precedence) {
   if (peek().kind == Token::Kind::end || at(",") || at(")")) return false;
   if (accept("collate")) {
-    wrap(left, "with collation", start);
+    wrap(left, Op::collate, start);
     add_word(left);
     return true;
   }
@@ -140,80 +138,80 @@ bool Parser::extend(ast::Expr& left, const char* start, int precedence) {
 }
 
 bool Parser::extend_with_operator(ast::Expr& left, const char* start, int precedence) {
-  const Operator* op = find_operator(kInfixOperators, peek());
-  if (op == nullptr || op->precedence < precedence) return false;
+  const OperatorSyntax* found = find_operator(kInfixOperators, peek());
+  if (found == nullptr || found->precedence < precedence) return false;
+  const auto& [spelling, op, level] = *found;
   take();
-  if (op->precedence == kSum && at("interval")) {
-    wrap(left, op->function == "+" ? "date_add" : "date_sub", start);
+  if (level == kSum && at("interval")) {
+    wrap(left, {.kind = Kind::call, .name = op == Op::add ? "date_add" : "date_sub"}, start);
     add_interval(left);
     return true;
   }
-  const bool continues_list = (op->precedence == kAnd || op->precedence == kOr) && left.is_call(op->function);
-  if (!continues_list) wrap(left, op->function, start);
-  const bool quantified = op->precedence == kComparison && (at("all (") || at("any (") || at("some ("));
-  const bool all = quantified && take().is("all");
-  add_expression(left, quantified ? kCollate : op->precedence + 1);
-  if (quantified) {
-    if (left.args.back().kind != Kind::subquery) fail_at(left.args.back().text.data(), "Syntax error: expected SELECT");
-    wrap(left, all ? "for all" : "for any", start);
-  }
+  const bool continues_list = (level == kAnd || level == kOr) && left.is(op);
+  if (!continues_list) wrap(left, op, start);
+  const bool quantified = level == kComparison && (at("all (") || at("any (") || at("some ("));
+  if (quantified) left.kind = take().is("all") ? Kind::all : Kind::any;
+  add_expression(left, quantified ? kCollate : level + 1);
+  if (quantified && left.args[1].kind != Kind::subquery)
+    fail_at(left.args[1].text.data(), "Syntax error: expected SELECT");
   return true;
 }
 
 void Parser::extend_with_is(ast::Expr& left, const char* start) {
   const bool negated = accept("not");
   if (accept_any({"null", "unknown"})) {
-    wrap(left, "is null", start);
+    wrap(left, Op::is_null, start);
   } else if (accept("true")) {
-    wrap(left, "is true", start);
+    wrap(left, Op::is_true, start);
   } else if (accept("false")) {
-    wrap(left, "is false", start);
+    wrap(left, Op::is_false, start);
   } else {
     expected("NULL, TRUE or FALSE");
   }
-  if (negated) wrap(left, "not", start);
+  if (negated) wrap(left, Op::logical_not, start);
 }
 
 bool Parser::extend_with_predicate(ast::Expr& left, const char* start) {
   const bool negated = accept("not");
   if (accept("in")) {
-    wrap(left, "in", start);
+    wrap(left, Op::in, start);
     if (!at("(")) expected("'('");
     add_expression(left, kCollate);
     // What looks like a row is the list, unless it is the one row that a row is compared with.
     std::vector<ast::Expr>& args = left.args;
-    if (args[1].is_call("row of") && (!args[0].is_call("row of") || args[1].args[0].is_call("row of"))) {
+    if (args[1].kind == Kind::row && (args[0].kind != Kind::row || args[1].args[0].kind == Kind::row)) {
       std::vector<ast::Expr> list = std::move(args[1].args);
       list.insert(list.begin(), std::move(args[0]));
       args = std::move(list);
     }
   } else if (accept("between")) {
-    wrap(left, "between", start);
+    wrap(left, Op::between, start);
     add_expression(left, kBitOr);
     expect("and");
     add_expression(left, kPredicate);
   } else if (accept("like")) {
-    wrap(left, "like", start);
+    wrap(left, Op::like, start);
     add_expression(left, kBitOr);
     if (accept("escape")) add_expression(left, kPrefix);
   } else if (accept_any({"regexp", "rlike"})) {
-    wrap(left, "regexp", start);
+    wrap(left, Op::regexp, start);
     add_expression(left, kBitOr);
   } else {
     if (negated) expected("IN, BETWEEN, LIKE or REGEXP");
     return false;
   }
   left.text = since(start);
-  if (negated) wrap(left, "not", start);
+  if (negated) wrap(left, Op::logical_not, start);
   return true;
 }
 
 ast::Expr Parser::prefixed() {
-  const Operator* op = find_operator(kPrefixOperators, peek());
-  if (op == nullptr) return primary();
+  if (accept("+")) return expression(kPrefix);
+  const OperatorSyntax* found = find_operator(kPrefixOperators, peek());
+  if (found == nullptr) return primary();
   const char* start = take().text.data();
-  ast::Expr operand = expression(op->precedence);
-  if (!op->function.empty()) wrap(operand, op->function, start);
+  ast::Expr operand = expression(found->precedence);
+  wrap(operand, found->op, start);
   return operand;
 }
 
@@ -229,10 +227,8 @@ ast::Expr Parser::primary() {
 ast::Expr Parser::leaf() {
   if (std::optional<ast::Expr> value = literal()) return std::move(*value);
   const std::string_view text = peek().text;
-  if (accept("?")) return {.kind = Kind::parameter, .name = std::to_string(parameter_count_++), .text = text};
-  if (std::ranges::any_of(kBareFunctions, [this](std::string_view function) { return at(function); })) {
-    return {.kind = Kind::call, .name = to_lower(take().text), .text = text};
-  }
+  if (accept("?")) return {.kind = Kind::parameter, .number = Value::of_unsigned(parameter_count_++), .text = text};
+  if (at_any(kBareFunctions)) return {.kind = Kind::call, .name = to_lower(take().text), .text = text};
   if (!at_name())
     expected(at("group") || at("order") ? "an expression (as a name, this word needs `backticks`)" : "an expression");
   return column();
@@ -244,11 +240,11 @@ ast::Expr Parser::parenthesized() {
   ast::Expr inner = at("select") || at("with") ? subquery() : expression();
   if (inner.kind == Kind::subquery && (at("union") || at("order by") || at("limit"))) continue_subquery(inner);
   if (at(",")) {
-    wrap(inner, "row of", start);
+    wrap(inner, {.kind = Kind::row}, start);
     while (accept(",")) add_expression(inner);
   }
   expect(")");
-  if (inner.kind == Kind::subquery || inner.is_call("row of")) inner.text = since(start);
+  if (inner.kind == Kind::subquery || inner.kind == Kind::row) inner.text = since(start);
   return inner;
 }
 
@@ -280,9 +276,9 @@ ast::Expr Parser::column() {
 
 ast::Expr Parser::variable() {
   const char* start = here();
-  ast::Expr expr{.kind = Kind::call, .name = "user variable"};
+  ast::Expr expr{.kind = Kind::operation, .op = Op::user_variable};
   if (take().is("@@")) {
-    expr.name = accept("global .") ? "global variable" : "session variable";
+    expr.op = accept("global .") ? Op::global_variable : Op::session_variable;
     accept_any({"session .", "local ."});
   }
   add_word(expr);
@@ -291,32 +287,44 @@ ast::Expr Parser::variable() {
   return expr;
 }
 
+// An integer if one holds it, else a decimal, else a double. With an exponent it is always a double.
+ast::Expr Parser::number() {
+  const std::string_view text = take().text;
+  const Value spelled = Value::of_text(text);
+  const double size = to_real(spelled);
+  if (size == DBL_MAX && !text.starts_with("1.79769"))
+    lexer_.fail(text.data(), "DOUBLE value is out of range", ErrorCode::out_of_range);
+  std::uint64_t whole = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), whole);
+  Type type = whole > INT64_MAX ? Type::unsigned_integer : Type::integer;
+  if (error != std::errc() || end != text.data() + text.size()) type = Type::decimal;
+  if (text.find_first_of("eE") != std::string_view::npos || size >= std::pow(10.0, decimal::kDigits)) type = Type::real;
+  return {.kind = Kind::number, .number = convert(spelled, type), .text = text};
+}
+
 std::optional<ast::Expr> Parser::literal() {
   const char* start = here();
   const std::string_view text = peek().text;
-  if (peek().kind == Token::Kind::number)
-    return ast::Expr{.type = type_of_number(text), .name = take().content(), .text = text};
+  if (peek().kind == Token::Kind::number) return number();
   if (peek().kind == Token::Kind::string) return text_literal(string(), start);
   if (peek().kind == Token::Kind::hex) {
     const std::string_view digits = text.substr(2, text.size() - (take().text.ends_with('\'') ? 3 : 2));
-    ast::Expr expr = text_literal(as_utf8(digits), start);
-    wrap(expr, "hex literal", start);
-    return expr;
+    return ast::Expr{.kind = Kind::hex, .name = as_utf8(digits), .text = text};
   }
   if (accept("null")) return ast::Expr{.text = text};
   if (at("true") || at("false"))
-    return ast::Expr{.type = Type::integer, .name = take().is("true") ? "1" : "0", .text = text};
+    return ast::Expr{.kind = Kind::number, .number = of_bool(take().is("true")), .text = text};
   if (peek(1).kind != Token::Kind::string) return std::nullopt;
 
   if (accept_any({"n", "_utf8", "_utf8mb3", "_utf8mb4", "_latin1", "_ascii"})) return text_literal(string(), start);
-  const char* cast = at("date")        ? "cast as date"
-                     : at("time")      ? "time"
-                     : at("timestamp") ? "timestamp"
-                                       : "cast as binary";
   if (at("b") && text.data() + 1 == peek(1).text.data()) unsupported("bit literals");
   if (!accept_any({"date", "time", "timestamp", "_binary"})) return std::nullopt;
   ast::Expr expr = text_literal(string(), start);
-  wrap(expr, cast, start);
+  if (text.starts_with('_')) {
+    wrap(expr, Op::cast_binary, start);
+  } else {
+    wrap(expr, {.kind = Kind::call, .name = to_lower(text)}, start);
+  }
   return expr;
 }
 

@@ -13,13 +13,10 @@ using Join = ast::TableRef::Join;
 
 // `source` is the whole item, with any parentheses around it.
 std::string default_name(const ast::Expr& expr, std::string_view source) {
-  if (expr.kind == Kind::column || (expr.kind == Kind::literal && expr.type == Type::text)) {
+  if (expr.kind == Kind::column || expr.kind == Kind::text)
     return expr.name.substr(std::min(expr.name.find_first_not_of(" \t\r\n"), expr.name.size()));
-  }
-  if (expr.kind != Kind::literal) return as_utf8(cut_utf8(source, limits::kAliasBytes));
-  if (expr.type == Type::null) return "NULL";
-  if (equals_ignoring_case(expr.text, "true")) return "TRUE";
-  return equals_ignoring_case(expr.text, "false") ? "FALSE" : expr.name;
+  if (expr.kind != Kind::null && expr.kind != Kind::number) return as_utf8(cut_utf8(source, limits::kAliasBytes));
+  return expr.text[0] > '9' ? to_upper(expr.text) : std::string(expr.text);  // NULL, TRUE and FALSE are in capitals.
 }
 
 }  // namespace
@@ -31,7 +28,7 @@ bool Parser::at_select() const {
 }
 
 std::shared_ptr<ast::Select> Parser::select() {
-  const Nesting nesting(*this, limits::kDepthOfSelect);
+  const auto nesting = nest(limits::kDepthOfSelect);
   const char* start = here();
   const std::size_t outer_with = with_.size();
   if (accept("with")) with_clause();
@@ -119,7 +116,6 @@ void Parser::select_item(ast::Select& select) {
   if (item.expr.kind == Kind::star) return;
   const std::string_view source = since(start);
   const std::optional<std::string> given = alias();
-  item.has_alias = given.has_value();
   item.name = cut_utf8(given ? *given : default_name(item.expr, source), limits::kAliasBytes);
 }
 
@@ -129,7 +125,7 @@ std::optional<std::string> Parser::alias() {
 }
 
 void Parser::from_clause(std::vector<ast::TableRef>& tables) {
-  const Nesting nesting(*this, 1);
+  const auto nesting = nest(1);
   do {
     const std::size_t first = tables.size();
     if (at("(") && !at_derived_table()) {

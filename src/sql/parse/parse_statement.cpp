@@ -7,49 +7,40 @@
 namespace pinbad::sql {
 namespace {
 
+using Subject = ast::Show::Subject;
 using Target = ast::Assignment::Target;
 
+// What is named after the subject of a SHOW.
 enum class Names : std::uint8_t { nothing, database, table, database_to_create, table_to_create };
 
 struct ShowSyntax {
-  std::string_view words;
-  std::string_view subject;
+  std::array<std::string_view, 3> spellings;
+  Subject subject;
   Names names = Names::nothing;
 };
 
 constexpr auto kShows = std::to_array<ShowSyntax>({
-    {"databases", "databases"},
-    {"schemas", "databases"},
-    {"tables", "tables", Names::database},
-    {"table status", "table status", Names::database},
-    {"triggers", "triggers", Names::database},
-    {"events", "events", Names::database},
-    {"columns", "columns", Names::table},
-    {"fields", "columns", Names::table},
-    {"index", "index", Names::table},
-    {"indexes", "index", Names::table},
-    {"keys", "index", Names::table},
-    {"create database", "create database", Names::database_to_create},
-    {"create schema", "create database", Names::database_to_create},
-    {"create table", "create table", Names::table_to_create},
-    {"create view", "create view", Names::table_to_create},
-    {"create materialized view", "create view", Names::table_to_create},
-    {"variables", "variables"},
-    {"status", "status"},
-    {"processlist", "processlist"},
-    {"warnings", "warnings"},
-    {"errors", "errors"},
-    {"engines", "engines"},
-    {"storage engines", "engines"},
-    {"plugins", "plugins"},
-    {"collation", "collation"},
-    {"character set", "character set"},
-    {"charset", "character set"},
-    {"grants for current_user ( )", "grants"},
-    {"grants for current_user", "grants"},
-    {"grants", "grants"},
-    {"function status", "routines"},
-    {"procedure status", "routines"},
+    {{"databases", "schemas"}, Subject::databases},
+    {{"tables"}, Subject::tables, Names::database},
+    {{"table status"}, Subject::table_status, Names::database},
+    {{"triggers"}, Subject::triggers, Names::database},
+    {{"events"}, Subject::events, Names::database},
+    {{"columns", "fields"}, Subject::columns, Names::table},
+    {{"index", "indexes", "keys"}, Subject::index, Names::table},
+    {{"create database", "create schema"}, Subject::create_database, Names::database_to_create},
+    {{"create table"}, Subject::create_table, Names::table_to_create},
+    {{"create view", "create materialized view"}, Subject::create_view, Names::table_to_create},
+    {{"variables"}, Subject::variables},
+    {{"status"}, Subject::status},
+    {{"processlist"}, Subject::processlist},
+    {{"warnings"}, Subject::warnings},
+    {{"errors"}, Subject::errors},
+    {{"engines", "storage engines"}, Subject::engines},
+    {{"plugins"}, Subject::plugins},
+    {{"collation"}, Subject::collations},
+    {{"character set", "charset"}, Subject::character_sets},
+    {{"grants for current_user ( )", "grants for current_user", "grants"}, Subject::grants},
+    {{"function status", "procedure status"}, Subject::routines},
 });
 
 constexpr auto kUnsupportedStatements = std::to_array<std::string_view>(
@@ -77,9 +68,7 @@ Parser::Body Parser::body() {
   }
   if (std::optional<Body> parsed = transaction()) return std::move(*parsed);
   if (std::optional<Body> parsed = write()) return std::move(*parsed);
-  if (std::ranges::any_of(kUnsupportedStatements, [this](std::string_view word) { return at(word); })) {
-    unsupported(as_utf8(peek().text) + " statements");
-  }
+  if (at_any(kUnsupportedStatements)) unsupported(as_utf8(peek().text) + " statements");
   expected("a statement such as SELECT or SHOW");
 }
 
@@ -197,11 +186,11 @@ std::optional<ast::Expr> Parser::assigned_value() {
 }
 
 ast::Show Parser::show() {
-  ast::Show statement;
+  ast::Show statement{};
   statement.full = accept("full");
   statement.global = accept("global");
   accept_any({"session", "local"});
-  const auto* syntax = std::ranges::find_if(kShows, [this](const ShowSyntax& s) { return accept(s.words); });
+  const auto* syntax = std::ranges::find_if(kShows, [this](const ShowSyntax& s) { return accept_any(s.spellings); });
   if (syntax == kShows.end()) unsupported("this SHOW statement");
   statement.subject = syntax->subject;
 
@@ -225,7 +214,7 @@ ast::Show Parser::show() {
 
 ast::Show Parser::describe() {
   if (at_select() || at("analyze") || at("format =") || at("extended select")) unsupported("EXPLAIN of a query");
-  ast::Show statement{.subject = "columns", .name = table_name()};
+  ast::Show statement{.subject = Subject::columns, .name = table_name()};
   if (peek().kind != Token::Kind::end) statement.like = any_word();
   return statement;
 }

@@ -45,10 +45,6 @@ std::vector<ast::Statement> parse_script(std::string_view text) {
 
 Parser::Parser(std::string_view text, StatementContext* context) : text_(text), context_(context), lexer_(text) {}
 
-Parser::Nesting::Nesting(Parser& parser, std::size_t levels) : parser_(parser), levels_(levels) {
-  parser.depth_ = parser.checked_height(parser.depth_ + levels);
-}
-
 ast::Statement Parser::statement() {
   read_tokens();
   const char* start = here();
@@ -104,7 +100,7 @@ const Token& Parser::take() {
 }
 
 bool Parser::at(std::string_view words) const {
-  if (!words.empty() && !peek().text.empty() && (peek().text[0] | 0x20) != (words[0] | 0x20)) return false;
+  if (words.empty() || peek().text.empty() || (peek().text[0] | 0x20) != (words[0] | 0x20)) return false;
   for (std::size_t ahead = 0; !words.empty(); ++ahead) {
     if (!peek(ahead).is(first_word(words))) return false;
   }
@@ -117,15 +113,17 @@ bool Parser::accept(std::string_view words) {
   return true;
 }
 
-bool Parser::accept_any(std::initializer_list<std::string_view> choices) {
+bool Parser::at_any(std::span<const std::string_view> choices) const {
+  return std::ranges::any_of(choices, [this](std::string_view words) { return at(words); });
+}
+
+bool Parser::accept_any(std::span<const std::string_view> choices) {
   return std::ranges::any_of(choices, [this](std::string_view words) { return accept(words); });
 }
 
 void Parser::expect(std::string_view words) {
   if (accept(words)) return;
-  std::string shown(words);
-  for (char& c : shown) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
-  expected(words.size() == 1 ? "'" + shown + "'" : shown);
+  expected(words.size() == 1 ? fmt::format("'{}'", words) : to_upper(words));
 }
 
 void Parser::skip_parentheses() {

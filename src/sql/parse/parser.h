@@ -2,10 +2,13 @@
 
 #include <initializer_list>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
+
+#include <absl/cleanup/cleanup.h>
 
 #include "pinbad/sql/ast.h"
 #include "sql/parse/lexer.h"
@@ -13,17 +16,6 @@
 namespace pinbad::sql {
 
 // Recursive descent over one statement at a time. Throws Error. Each parse_*.cpp holds one part of the grammar.
-//
-// Special syntax becomes calls whose names no user can spell:
-//   CASE x WHEN a THEN b ELSE c END       "case value"(x, a, b, c); without x, "case when". ELSE is always there.
-//   CAST(x AS DECIMAL(m, d))              "cast as decimal"(x, m, d), and likewise for the other types
-//   x + INTERVAL n unit                   date_add(x, n, 'unit')
-//   (a, b)                                "row of"(a, b)
-//   x > ALL (select)                      "for all"(">"(x, select)); ANY is "for any"
-//   @x, @@x, @@global.x                   "user variable"('x'), "session variable"('x'), "global variable"('x')
-//   GROUP_CONCAT(x ORDER BY y DESC SEPARATOR s)    group_concat(x, "order descending"(y), "with separator"(s))
-//   f(x) OVER (PARTITION BY p ORDER BY y)          "over window"(f(x), "partition by"(p), "order ascending"(y))
-//   ... ROWS 2 PRECEDING)                          ... and "rows between"(-2, 0)
 class Parser {
  public:
   // If there is a `context`, it is charged for the tree.
@@ -40,16 +32,11 @@ class Parser {
  private:
   using Body = decltype(ast::Statement::body);
 
-  // Counts levels of recursion for as long as it lives.
-  class Nesting {
-   public:
-    Nesting(Parser& parser, std::size_t levels);
-    ~Nesting() { parser_.depth_ -= levels_; }
-
-   private:
-    Parser& parser_;
-    std::size_t levels_;
-  };
+  // Counts levels of recursion for as long as the result lives.
+  [[nodiscard]] auto nest(std::size_t levels) {
+    depth_ = checked_height(depth_ + levels);
+    return absl::Cleanup([this, levels] { depth_ -= levels; });
+  }
 
   // parser.cpp. `words` are lower-case keywords or symbols with spaces between them, matched all or not at all.
   void read_tokens();
@@ -57,7 +44,9 @@ class Parser {
   const Token& take();
   [[nodiscard]] bool at(std::string_view words) const;
   bool accept(std::string_view words);
-  bool accept_any(std::initializer_list<std::string_view> choices);
+  [[nodiscard]] bool at_any(std::span<const std::string_view> choices) const;
+  bool accept_any(std::span<const std::string_view> choices);
+  bool accept_any(std::initializer_list<std::string_view> choices) { return accept_any(std::span(choices)); }
   void expect(std::string_view words);
   void skip_rest() { next_ = tokens_.size() - 1; }
   void skip_parentheses();
@@ -84,6 +73,7 @@ class Parser {
   ast::Expr leaf();
   ast::Expr parenthesized();
   ast::Expr subquery();
+  ast::Expr number();
   void continue_subquery(ast::Expr& first);
   ast::Expr leading_interval();
   ast::Expr column();
@@ -91,10 +81,11 @@ class Parser {
   std::optional<ast::Expr> literal();
   ast::Expr text_literal(std::string content, const char* start) const;
   void add(ast::Expr& call, ast::Expr&& argument) const;
-  void add_expression(ast::Expr& call, int precedence = 0);
+  void add_expression(ast::Expr& call, int precedence = 0) { add(call, expression(precedence)); }
   void add_operand(ast::Expr& call);  // An expression that stops before IN and comparisons.
   void add_word(ast::Expr& call);
-  void wrap(ast::Expr& expr, std::string_view function, const char* start) const;
+  void wrap(ast::Expr& expr, ast::Expr&& outer, const char* start) const;
+  void wrap(ast::Expr& expr, ast::Operator op, const char* start) const;
 
   // parse_call.cpp
   ast::Expr call();
@@ -102,10 +93,10 @@ class Parser {
   void cast_type(ast::Expr& call);
   void trim_arguments(ast::Expr& call);
   void argument_list(ast::Expr& call);
-  void add_orderings(ast::Expr& call);
+  void tag_arguments(ast::Expr& call) const;
   void add_interval(ast::Expr& call);
-  void window(ast::Expr& call, const char* start);
-  void frame(ast::Expr& window);
+  void window(ast::CallClauses& clauses);
+  ast::Frame frame();
   ast::Expr case_expression();
 
   // parse_select.cpp

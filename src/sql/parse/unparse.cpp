@@ -1,5 +1,3 @@
-#include "sql/parse/unparse.h"
-
 #include <algorithm>
 
 #include <fmt/core.h>

@@ -11,10 +11,10 @@
 namespace pinbad::sql {
 namespace {
 
-std::uint32_t length_of(const Shape& shape) {
-  const std::uint32_t fraction = shape.decimals > 0 ? 1 + shape.decimals : 0;
+std::uint32_t length_of(const Domain& domain) {
+  const std::uint32_t fraction = domain.decimals > 0 ? 1 + domain.decimals : 0;
   // clang-format off
-  switch (shape.type) {
+  switch (domain.type) {
     case Type::null: return 0;
     case Type::integer: case Type::unsigned_integer: return 20;
     case Type::decimal: return decimal::kDigits + 2;
@@ -22,7 +22,7 @@ std::uint32_t length_of(const Shape& shape) {
     case Type::date: return 10;
     case Type::datetime: return 19 + fraction;
     case Type::time: return 10 + fraction;
-    default: return shape.length > 0 ? shape.length : 16383;  // The longest VARCHAR.
+    default: return domain.length > 0 ? domain.length : 16383;  // The longest VARCHAR.
   }
   // clang-format on
 }
@@ -30,11 +30,11 @@ std::uint32_t length_of(const Shape& shape) {
 std::vector<ResultColumn> result_columns(const Query& query) {
   std::vector<ResultColumn> columns;
   columns.reserve(query.columns.size());
-  for (const auto& [name, shape, origin] : query.columns) {
-    const std::uint8_t decimals = shape.type == Type::text ? 0 : shape.decimals;
+  for (const auto& [name, domain, origin] : query.columns) {
+    const std::uint8_t decimals = domain.type == Type::text ? 0 : domain.decimals;
     ResultColumn& column =
-        columns.emplace_back(ResultColumn{name, shape.type, length_of(shape), decimals, shape.nullable});
-    if (origin == nullptr || origin->column == Field::kTag) continue;
+        columns.emplace_back(ResultColumn{name, domain.type, length_of(domain), decimals, domain.nullable});
+    if (origin == nullptr || origin->column == ColumnRef::kTag) continue;
     column.table_alias = origin->source.alias;
     column.origin_column = origin->source.column_name(origin->column);
     if (!origin->source.table) continue;
@@ -63,134 +63,154 @@ void assign(const ast::Assignment& assignment, std::optional<Value> value, Varia
   }
 }
 
+class Execution {
+ public:
+  Execution(Engine::Shared& engine, SessionState& session, Context& context, std::span<const Value> parameters = {})
+      : engine_(engine),
+        session_(session),
+        context_(context),
+        visible_(engine, context),
+        binder_(context, &visible_, parameters) {}
+
+  std::vector<ResultColumn> describe(const ast::Statement& statement) {
+    const Query* query = bind_query(statement);
+    return query != nullptr ? result_columns(*query) : std::vector<ResultColumn>();
+  }
+
+  void run(const ast::Statement& statement, ResultSink& sink) {
+    context_.check_interrupt();
+    Query* query = bind_query(statement);
+    if (query == nullptr) {
+      const auto run_other = [this]<typename Body>(const Body& body) {
+        if constexpr (!std::is_same_v<Body, ast::Select> && !std::is_same_v<Body, ast::Show>) run(body);
+      };
+      return std::visit(run_other, statement.body);
+    }
+    binder_.open_tables();
+    // The columns wait for the first row, so that most errors reach the client in place of a result, not inside one.
+    const std::vector<ResultColumn> columns = result_columns(*query);
+    bool begun = false;
+    query->run([&](std::span<const Value> row) {
+      if (!std::exchange(begun, true)) sink.begin(columns);
+      sink.row(row);
+      return true;
+    });
+    if (!begun) sink.begin(columns);
+  }
+
+ private:
+  Query* bind_query(const ast::Statement& statement) {
+    if (const auto* select = std::get_if<ast::Select>(&statement.body))
+      return binder_.bind_result(*select, session_.variables.select_limit());
+    if (const auto* show = std::get_if<ast::Show>(&statement.body))
+      return binder_.bind_result(select_for(*show, visible_));
+    return nullptr;
+  }
+
+  // The full name of a table or database that the account may change.
+  [[nodiscard]] TableName changeable(const TableName& name) const {
+    if (!session_.identity.admin) {
+      throw Error(ErrorCode::needs_admin,
+                  fmt::format("Access denied: '{}' is a read-only account, and this statement needs an admin",
+                              session_.identity.user));
+    }
+    TableName qualified = session_.qualified(name);
+    if (is_information_schema(qualified.database))
+      throw Error(ErrorCode::read_only_table, "information_schema is read-only");
+    return qualified;
+  }
+
+  void run(const ast::CreateDatabase& statement) {
+    engine_.catalog.create_database(changeable({statement.name}).database, statement.if_not_exists, context_);
+  }
+
+  void run(const ast::DropDatabase& statement) {
+    if (statement.name.empty()) throw Error(ErrorCode::bad_database_name, "Incorrect database name ''");
+    engine_.catalog.drop_database(changeable({statement.name}).database, statement.if_exists, context_);
+    if (session_.database == statement.name) session_.database.clear();
+  }
+
+  void run(const ast::CreateTable& statement) {
+    TableInfo definition = statement.definition;
+    definition.name = changeable(definition.name);
+    engine_.catalog.create_table(std::move(definition), statement.if_not_exists, context_);
+  }
+
+  void run(const ast::CreateMaterializedView& statement) {
+    engine_.catalog.create_materialized_view(changeable(statement.name), statement, context_);
+  }
+
+  void run(const ast::DropTable& statement) {
+    std::vector<TableName> names = statement.names;
+    for (TableName& name : names) name = changeable(name);
+    engine_.catalog.drop_tables(names, statement.if_exists, context_);
+  }
+
+  void run(const ast::RenameTable& statement) {
+    std::vector<Rename> renames = statement.renames;
+    for (Rename& rename : renames) rename = {changeable(rename.from), changeable(rename.to)};
+    engine_.catalog.rename_tables(renames);
+  }
+
+  void run(const ast::Write& statement) {
+    const std::shared_ptr<const Table> table = visible_.require(session_.qualified(statement.table));
+    const std::string& name = table->info().name.table;
+    if (!statement.delete_all) throw Error(ErrorCode::read_only_table, fmt::format("Table '{}' is read-only", name));
+    static_cast<void>(changeable(statement.table));
+    engine_.catalog.delete_all(*table);
+  }
+
+  void run(const ast::Nothing& /*statement*/) {}
+  void run(const ast::Transaction& statement) { session_.in_transaction = statement.begin; }
+  void run(const ast::Use& statement) { session_.database = visible_.require_database(statement.database); }
+
+  // Every value is computed before any variable changes, and then all change or none does.
+  void run(const ast::Set& statement) {
+    Exprs values;
+    values.reserve(statement.assignments.size());
+    for (const ast::Assignment& assignment : statement.assignments)
+      values.push_back(assignment.value ? binder_.bind_alone(*assignment.value) : nullptr);
+    binder_.open_tables();
+    Variables changed = session_.variables;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      context_.check_interrupt();
+      assign(statement.assignments[i], values[i] != nullptr ? std::optional(values[i]->eval()) : std::nullopt, changed);
+    }
+    if (!session_.variable_lease.try_resize(changed.bytes())) {
+      throw Error(ErrorCode::out_of_memory,
+                  "Out of memory: the variables of all sessions may take a quarter of query_memory. Set some to NULL");
+    }
+    if (changed.autocommit() && !session_.variables.autocommit()) session_.in_transaction = false;
+    session_.variables = std::move(changed);
+  }
+
+  void run(const ast::Kill& statement) {
+    Expr* id = binder_.bind_alone(statement.id);
+    binder_.open_tables();
+    const Value value = id->eval();
+    engine_.processes.kill(session_.identity,
+                           value.is_null() ? 0 : convert(value, Type::unsigned_integer).unsigned_integer(),
+                           statement.query_only);
+    context_.check_interrupt();
+  }
+
+  Engine::Shared& engine_;
+  SessionState& session_;
+  Context& context_;
+  VisibleTables visible_;
+  Binder binder_;
+};
+
 }  // namespace
 
-Execution::Execution(Engine::Shared& engine, SessionState& session, Context& context, std::span<const Value> parameters)
-    : engine_(engine),
-      session_(session),
-      context_(context),
-      schema_(engine, context),
-      binder_(context, &schema_, parameters) {}
-
-Query* Execution::bind_query(const ast::Statement& statement) {
-  if (const auto* select = std::get_if<ast::Select>(&statement.body))
-    return binder_.bind_result(*select, session_.variables.select_limit());
-  if (const auto* show = std::get_if<ast::Show>(&statement.body))
-    return binder_.bind_result(select_for(*show, schema_));
-  return nullptr;
+void run_statement(const ast::Statement& statement, std::span<const Value> parameters, Engine::Shared& engine,
+                   SessionState& session, Context& context, ResultSink& sink) {
+  Execution(engine, session, context, parameters).run(statement, sink);
 }
 
-std::vector<ResultColumn> Execution::describe(const ast::Statement& statement) {
-  const Query* query = bind_query(statement);
-  return query != nullptr ? result_columns(*query) : std::vector<ResultColumn>();
-}
-
-void Execution::run(const ast::Statement& statement, ResultSink& sink) {
-  context_.check_interrupt();
-  Query* query = bind_query(statement);
-  if (query == nullptr) {
-    const auto run_other = [this]<typename Body>(const Body& body) {
-      if constexpr (!std::is_same_v<Body, ast::Select> && !std::is_same_v<Body, ast::Show>) run(body);
-    };
-    return std::visit(run_other, statement.body);
-  }
-  binder_.open_tables();
-  // The columns wait for the first row, so that most errors reach the client in place of a result, not inside one.
-  const std::vector<ResultColumn> columns = result_columns(*query);
-  bool begun = false;
-  query->run([&](std::span<const Value> row) {
-    if (!std::exchange(begun, true)) sink.begin(columns);
-    sink.row(row);
-    return true;
-  });
-  if (!begun) sink.begin(columns);
-}
-
-void Execution::require_admin() const {
-  if (session_.identity.admin) return;
-  throw Error(ErrorCode::needs_admin,
-              fmt::format("Access denied: '{}' is a read-only account, and this statement needs an admin",
-                          session_.identity.user));
-}
-
-TableName Execution::changeable(const TableName& name) const {
-  require_admin();
-  TableName qualified = session_.qualified(name);
-  if (is_information_schema(qualified.database))
-    throw Error(ErrorCode::read_only_table, "information_schema is read-only");
-  return qualified;
-}
-
-void Execution::run(const ast::CreateDatabase& statement) {
-  engine_.catalog.create_database(changeable({statement.name}).database, statement.if_not_exists, context_);
-}
-
-void Execution::run(const ast::DropDatabase& statement) {
-  if (statement.name.empty()) throw Error(ErrorCode::bad_database_name, "Incorrect database name ''");
-  engine_.catalog.drop_database(changeable({statement.name}).database, statement.if_exists, context_);
-  if (session_.database == statement.name) session_.database.clear();
-}
-
-void Execution::run(const ast::CreateTable& statement) {
-  TableInfo definition = statement.definition;
-  definition.name = changeable(definition.name);
-  engine_.catalog.create_table(std::move(definition), statement.if_not_exists, context_);
-}
-
-void Execution::run(const ast::CreateMaterializedView& statement) {
-  engine_.catalog.create_materialized_view(changeable(statement.name), statement, context_);
-}
-
-void Execution::run(const ast::DropTable& statement) {
-  std::vector<TableName> names = statement.names;
-  for (TableName& name : names) name = changeable(name);
-  engine_.catalog.drop_tables(names, statement.if_exists, context_);
-}
-
-void Execution::run(const ast::RenameTable& statement) {
-  std::vector<Rename> renames = statement.renames;
-  for (Rename& rename : renames) rename = {changeable(rename.from), changeable(rename.to)};
-  engine_.catalog.rename_tables(renames);
-}
-
-void Execution::run(const ast::Write& statement) {
-  const std::shared_ptr<const Table> table = schema_.require(session_.qualified(statement.table));
-  const std::string& name = table->info().name.table;
-  if (!statement.delete_all) throw Error(ErrorCode::read_only_table, fmt::format("Table '{}' is read-only", name));
-  static_cast<void>(changeable(statement.table));
-  engine_.catalog.delete_all(*table);
-}
-
-void Execution::run(const ast::Use& statement) { session_.database = schema_.require_database(statement.database); }
-
-// Every value is computed before any variable changes, and then all change or none does.
-void Execution::run(const ast::Set& statement) {
-  Exprs values;
-  values.reserve(statement.assignments.size());
-  for (const ast::Assignment& assignment : statement.assignments)
-    values.push_back(assignment.value ? binder_.bind_alone(*assignment.value) : nullptr);
-  binder_.open_tables();
-  Variables changed = session_.variables;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    context_.check_interrupt();
-    assign(statement.assignments[i], values[i] != nullptr ? std::optional(values[i]->eval()) : std::nullopt, changed);
-  }
-  if (!session_.variable_lease.try_resize(changed.bytes())) {
-    throw Error(ErrorCode::out_of_memory,
-                "Out of memory: the variables of all sessions may take a quarter of query_memory. Set some to NULL");
-  }
-  if (changed.autocommit() && !session_.variables.autocommit()) session_.in_transaction = false;
-  session_.variables = std::move(changed);
-}
-
-void Execution::run(const ast::Kill& statement) {
-  Expr* id = binder_.bind_alone(statement.id);
-  binder_.open_tables();
-  const Value value = id->eval();
-  engine_.processes.kill(session_.identity,
-                         value.is_null() ? 0 : convert(value, Type::unsigned_integer).unsigned_integer(),
-                         statement.query_only);
-  context_.check_interrupt();
+std::vector<ResultColumn> describe_statement(const ast::Statement& statement, Engine::Shared& engine,
+                                             SessionState& session, Context& context) {
+  return Execution(engine, session, context).describe(statement);
 }
 
 }  // namespace pinbad::sql

@@ -5,11 +5,11 @@
 
 #include "pinbad/base/text.h"
 #include "pinbad/base/version.h"
-#include "sql/parse/lexer.h"
-#include "sql/parse/unparse.h"
-#include "sql/session/schema.h"
-#include "sql/session/state.h"
+#include "pinbad/sql/parser.h"
+#include "sql/context/session_state.h"
+#include "sql/session/visible_tables.h"
 #include "sql/values/decimal.h"
+#include "sql/wording.h"
 
 namespace pinbad::sql {
 namespace {
@@ -30,12 +30,12 @@ Value cell_if(bool present, const T& value) {
 
 void add(MemoryRows& rows, const auto&... cells) { rows.add({cell(cells)...}); }
 
-void fill_schemata(Schema& schema, MemoryRows& rows) {
-  for (const std::string& name : schema.databases()) add(rows, "def", name, kCharacterSet, kCollation, kNull, "NO");
+void fill_schemata(VisibleTables& visible, MemoryRows& rows) {
+  for (const std::string& name : visible.databases()) add(rows, "def", name, kCharacterSet, kCollation, kNull, "NO");
 }
 
-void fill_tables(Schema& schema, MemoryRows& rows) {
-  for (const auto& table : schema.described()) {
+void fill_tables(VisibleTables& visible, MemoryRows& rows) {
+  for (const auto& table : visible.described()) {
     const TableInfo& info = table->info();
     const bool stored = !shown_as_view(info);
     const char* type = info.name.database == kInformationSchema ? "SYSTEM VIEW" : stored ? "BASE TABLE" : "VIEW";
@@ -49,8 +49,8 @@ void fill_tables(Schema& schema, MemoryRows& rows) {
   }
 }
 
-void fill_views(Schema& schema, MemoryRows& rows) {
-  for (const auto& table : schema.described()) {
+void fill_views(VisibleTables& visible, MemoryRows& rows) {
+  for (const auto& table : visible.described()) {
     const TableInfo& info = table->info();
     if (!shown_as_view(info)) continue;
     add(rows, "def", info.name.database, info.name.table, info.view_select, "NONE", "NO", "root@localhost", "INVOKER",
@@ -85,22 +85,22 @@ void add_column(MemoryRows& rows, const TableInfo& table, const Column& column, 
       column.invisible ? "INVISIBLE" : "", "select", column.comment, "", kNull);
 }
 
-void fill_columns(Schema& schema, MemoryRows& rows) {
-  for (const auto& table : schema.described()) {
+void fill_columns(VisibleTables& visible, MemoryRows& rows) {
+  for (const auto& table : visible.described()) {
     std::size_t position = 0;
-    for (const Column& column : schema.columns_of(table->info())) add_column(rows, table->info(), column, ++position);
+    for (const Column& column : visible.columns_of(table->info())) add_column(rows, table->info(), column, ++position);
   }
 }
 
 // Calls `visit` with each table and key.
-void for_each_key(Schema& schema, const auto& visit) {
-  for (const auto& table : schema.described()) {
+void for_each_key(VisibleTables& visible, const auto& visit) {
+  for (const auto& table : visible.described()) {
     for (const Key& key : table->info().keys) visit(table->info(), key);
   }
 }
 
-void fill_statistics(Schema& schema, MemoryRows& rows) {
-  for_each_key(schema, [&](const TableInfo& table, const Key& key) {
+void fill_statistics(VisibleTables& visible, MemoryRows& rows) {
+  for_each_key(visible, [&](const TableInfo& table, const Key& key) {
     for (std::size_t i = 0; i < key.columns.size(); ++i) {
       const auto column = std::ranges::find(table.columns, key.columns[i], &Column::name);
       add(rows, "def", table.name.database, table.name.table, key.unique ? 0 : 1, table.name.database, key.name, i + 1,
@@ -110,28 +110,28 @@ void fill_statistics(Schema& schema, MemoryRows& rows) {
   });
 }
 
-void fill_constraints(Schema& schema, MemoryRows& rows) {
-  for_each_key(schema, [&](const TableInfo& table, const Key& key) {
+void fill_constraints(VisibleTables& visible, MemoryRows& rows) {
+  for_each_key(visible, [&](const TableInfo& table, const Key& key) {
     const auto& [database, name] = table.name;
     if (key.unique)
       add(rows, "def", database, key.name, database, name, key.name == "PRIMARY" ? "PRIMARY KEY" : "UNIQUE", "YES");
   });
 }
 
-void fill_key_columns(Schema& schema, MemoryRows& rows) {
-  for_each_key(schema, [&](const TableInfo& table, const Key& key) {
+void fill_key_columns(VisibleTables& visible, MemoryRows& rows) {
+  for_each_key(visible, [&](const TableInfo& table, const Key& key) {
     const auto& [database, name] = table.name;
     for (std::size_t i = 0; key.unique && i < key.columns.size(); ++i)
       add(rows, "def", database, key.name, "def", database, name, key.columns[i], i + 1, kNull, kNull, kNull, kNull);
   });
 }
 
-void fill_processes(Schema& schema, MemoryRows& rows) {
+void fill_processes(VisibleTables& visible, MemoryRows& rows) {
   for (const auto& [identity, database, statement, since] :
-       schema.engine.processes.visible_to(schema.context.session().identity)) {
+       visible.engine.processes.visible_to(visible.context.session().identity)) {
     const bool busy = !statement.empty();
     add(rows, identity.connection_id, as_utf8(identity.user), identity.host, cell_if(!database.empty(), database),
-        busy ? "Query" : "Sleep", (schema.engine.clock.now() - since) / std::chrono::seconds(1),
+        busy ? "Query" : "Sleep", (visible.engine.clock.now() - since) / std::chrono::seconds(1),
         busy ? "executing" : "", cell_if(busy, as_utf8(statement)));
   }
 }
@@ -142,20 +142,20 @@ void add_variable(MemoryRows& rows, std::string_view name, const Value& value) {
 }
 
 template <bool kGlobal>
-void fill_variables(Schema& schema, MemoryRows& rows) {
-  for (const auto& [name, value] : schema.context.session().variables.shown(kGlobal))
+void fill_variables(VisibleTables& visible, MemoryRows& rows) {
+  for (const auto& [name, value] : visible.context.session().variables.shown(kGlobal))
     add_variable(rows, name, value.value());
 }
 
-void fill_status(Schema& schema, MemoryRows& rows) {
-  for (const NamedValue& row : schema.engine.status()) add_variable(rows, row.name, value_of(row));
+void fill_status(VisibleTables& visible, MemoryRows& rows) {
+  for (const NamedValue& row : visible.engine.status()) add_variable(rows, row.name, value_of(row));
 }
 
-void fill_engines(Schema& /*schema*/, MemoryRows& rows) {
+void fill_engines(VisibleTables& /*visible*/, MemoryRows& rows) {
   add(rows, "PINBA", "DEFAULT", "Live statistics, held in memory", "NO", "NO", "NO");
 }
 
-void fill_plugins(Schema& /*schema*/, MemoryRows& rows) {
+void fill_plugins(VisibleTables& /*visible*/, MemoryRows& rows) {
   add(rows, "PINBA", version(), "ACTIVE", "STORAGE ENGINE", kNull, "MIT");
 }
 
@@ -183,20 +183,20 @@ constexpr auto kCollations = std::to_array<CollationRow>({
     {"utf8mb4_0900_ai_ci", 255},
 });
 
-void fill_collations(Schema& /*schema*/, MemoryRows& rows) {
+void fill_collations(VisibleTables& /*visible*/, MemoryRows& rows) {
   for (const CollationRow& c : kCollations) {
     add(rows, c.name, c.character_set(), c.id, c.bytes_max > 0 ? "Yes" : "", "Yes", 1,
         c.name == "binary" ? "NO PAD" : "PAD SPACE");
   }
 }
 
-void fill_character_sets(Schema& /*schema*/, MemoryRows& rows) {
+void fill_character_sets(VisibleTables& /*visible*/, MemoryRows& rows) {
   for (const CollationRow& c : kCollations) {
     if (c.bytes_max > 0) add(rows, c.character_set(), c.name, c.description, c.bytes_max);
   }
 }
 
-struct Definition {
+struct SystemTableDefinition {
   std::string_view name;
   std::string_view columns;
   SystemTable::Fill fill = nullptr;
@@ -204,7 +204,7 @@ struct Definition {
 
 constexpr std::string_view kNameAndValue = "VARIABLE_NAME VARIABLE_VALUE";
 
-constexpr auto kDefinitions = std::to_array<Definition>({
+constexpr auto kSystemTables = std::to_array<SystemTableDefinition>({
     {"CHARACTER_SETS", "CHARACTER_SET_NAME DEFAULT_COLLATE_NAME DESCRIPTION #MAXLEN", fill_character_sets},
     {"COLLATIONS", "COLLATION_NAME CHARACTER_SET_NAME #ID IS_DEFAULT IS_COMPILED #SORTLEN PAD_ATTRIBUTE",
      fill_collations},
@@ -224,8 +224,8 @@ constexpr auto kDefinitions = std::to_array<Definition>({
     {"KEYWORDS", "WORD #RESERVED"},
     {"KEY_COLUMN_USAGE",
      "CONSTRAINT_CATALOG CONSTRAINT_SCHEMA CONSTRAINT_NAME TABLE_CATALOG TABLE_SCHEMA TABLE_NAME COLUMN_NAME "
-     "#ORDINAL_POSITION "
-     "#POSITION_IN_UNIQUE_CONSTRAINT REFERENCED_TABLE_SCHEMA REFERENCED_TABLE_NAME REFERENCED_COLUMN_NAME",
+     "#ORDINAL_POSITION #POSITION_IN_UNIQUE_CONSTRAINT REFERENCED_TABLE_SCHEMA REFERENCED_TABLE_NAME "
+     "REFERENCED_COLUMN_NAME",
      fill_key_columns},
     {"PARTITIONS",
      "TABLE_CATALOG TABLE_SCHEMA TABLE_NAME PARTITION_NAME SUBPARTITION_NAME #PARTITION_ORDINAL_POSITION "
@@ -234,8 +234,7 @@ constexpr auto kDefinitions = std::to_array<Definition>({
     {"PROCESSLIST", "#ID USER HOST DB COMMAND #TIME STATE INFO", fill_processes},
     {"REFERENTIAL_CONSTRAINTS",
      "CONSTRAINT_CATALOG CONSTRAINT_SCHEMA CONSTRAINT_NAME UNIQUE_CONSTRAINT_CATALOG UNIQUE_CONSTRAINT_SCHEMA "
-     "UNIQUE_CONSTRAINT_NAME "
-     "MATCH_OPTION UPDATE_RULE DELETE_RULE TABLE_NAME REFERENCED_TABLE_NAME"},
+     "UNIQUE_CONSTRAINT_NAME MATCH_OPTION UPDATE_RULE DELETE_RULE TABLE_NAME REFERENCED_TABLE_NAME"},
     {"ROUTINES",
      "SPECIFIC_NAME ROUTINE_CATALOG ROUTINE_SCHEMA ROUTINE_NAME ROUTINE_TYPE DATA_TYPE ROUTINE_DEFINITION "
      "ROUTINE_COMMENT DEFINER"},
@@ -246,28 +245,23 @@ constexpr auto kDefinitions = std::to_array<Definition>({
     {"SESSION_VARIABLES", kNameAndValue, fill_variables<false>},
     {"STATISTICS",
      "TABLE_CATALOG TABLE_SCHEMA TABLE_NAME #NON_UNIQUE INDEX_SCHEMA INDEX_NAME #SEQ_IN_INDEX COLUMN_NAME COLLATION "
-     "#CARDINALITY "
-     "#SUB_PART PACKED NULLABLE INDEX_TYPE COMMENT INDEX_COMMENT IS_VISIBLE EXPRESSION",
+     "#CARDINALITY #SUB_PART PACKED NULLABLE INDEX_TYPE COMMENT INDEX_COMMENT IS_VISIBLE EXPRESSION",
      fill_statistics},
     {"TABLES",
      "TABLE_CATALOG TABLE_SCHEMA TABLE_NAME TABLE_TYPE ENGINE #VERSION ROW_FORMAT #TABLE_ROWS #AVG_ROW_LENGTH "
-     "#DATA_LENGTH "
-     "#MAX_DATA_LENGTH #INDEX_LENGTH #DATA_FREE #AUTO_INCREMENT @CREATE_TIME @UPDATE_TIME @CHECK_TIME TABLE_COLLATION "
-     "#CHECKSUM "
-     "CREATE_OPTIONS TABLE_COMMENT",
+     "#DATA_LENGTH #MAX_DATA_LENGTH #INDEX_LENGTH #DATA_FREE #AUTO_INCREMENT @CREATE_TIME @UPDATE_TIME @CHECK_TIME "
+     "TABLE_COLLATION #CHECKSUM CREATE_OPTIONS TABLE_COMMENT",
      fill_tables},
     {"TABLE_CONSTRAINTS",
      "CONSTRAINT_CATALOG CONSTRAINT_SCHEMA CONSTRAINT_NAME TABLE_SCHEMA TABLE_NAME CONSTRAINT_TYPE ENFORCED",
      fill_constraints},
     {"TRIGGERS",
      "TRIGGER_CATALOG TRIGGER_SCHEMA TRIGGER_NAME EVENT_MANIPULATION EVENT_OBJECT_SCHEMA EVENT_OBJECT_TABLE "
-     "#ACTION_ORDER "
-     "ACTION_STATEMENT ACTION_TIMING @CREATED SQL_MODE DEFINER CHARACTER_SET_CLIENT COLLATION_CONNECTION "
+     "#ACTION_ORDER ACTION_STATEMENT ACTION_TIMING @CREATED SQL_MODE DEFINER CHARACTER_SET_CLIENT COLLATION_CONNECTION "
      "DATABASE_COLLATION"},
     {"VIEWS",
      "TABLE_CATALOG TABLE_SCHEMA TABLE_NAME VIEW_DEFINITION CHECK_OPTION IS_UPDATABLE DEFINER SECURITY_TYPE "
-     "CHARACTER_SET_CLIENT "
-     "COLLATION_CONNECTION",
+     "CHARACTER_SET_CLIENT COLLATION_CONNECTION",
      fill_views},
 });
 
@@ -283,17 +277,17 @@ SystemTable::SystemTable(std::string_view name, std::string_view columns, Fill f
   }
 }
 
-std::unique_ptr<Rows> SystemTable::read(Schema& schema) const {
-  auto rows = std::make_unique<MemoryRows>(info_.columns.size(), &schema.context);
-  if (fill_ != nullptr) fill_(schema, *rows);
+std::unique_ptr<Rows> SystemTable::read(VisibleTables& visible) const {
+  auto rows = std::make_unique<MemoryRows>(info_.columns.size(), &visible.context);
+  if (fill_ != nullptr) fill_(visible, *rows);
   return rows;
 }
 
 const std::vector<std::shared_ptr<const Table>>& system_tables() {
   static const auto tables = [] {
     std::vector<std::shared_ptr<const Table>> all;
-    all.reserve(kDefinitions.size());
-    for (const auto& [name, columns, fill] : kDefinitions)
+    all.reserve(kSystemTables.size());
+    for (const auto& [name, columns, fill] : kSystemTables)
       all.push_back(std::make_shared<SystemTable>(name, columns, fill));
     return all;
   }();

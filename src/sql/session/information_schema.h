@@ -8,19 +8,19 @@
 
 namespace pinbad::sql {
 
-class Schema;
+class VisibleTables;
 
 // A table of information_schema, filled anew for each statement that reads it.
 class SystemTable final : public Table {
  public:
-  using Fill = void (*)(Schema&, MemoryRows&);
+  using Fill = void (*)(VisibleTables&, MemoryRows&);
 
   // `columns` are names with spaces between them: text, or an integer after #, or a datetime after @.
   // Without `fill` the table is empty.
   SystemTable(std::string_view name, std::string_view columns, Fill fill);
 
   [[nodiscard]] const TableInfo& info() const override { return info_; }
-  [[nodiscard]] std::unique_ptr<Rows> read(Schema& schema) const;
+  [[nodiscard]] std::unique_ptr<Rows> read(VisibleTables& visible) const;
 
  private:
   TableInfo info_;

@@ -20,18 +20,18 @@ ProcessList::Entry::Entry(ProcessList& list, Identity identity, std::function<vo
     : list_(list),
       disconnect_(std::move(disconnect)),
       activity_{.identity = std::move(identity), .since = list.clock_.now()} {
-  const std::lock_guard lock(list_.mutex_);
+  const std::scoped_lock lock(list_.mutex_);
   place_ = list_.entries_.insert(list_.entries_.end(), this);
 }
 
 ProcessList::Entry::~Entry() {
-  const std::lock_guard lock(list_.mutex_);
+  const std::scoped_lock lock(list_.mutex_);
   list_.entries_.erase(place_);
 }
 
 void ProcessList::Entry::begin_statement(std::string_view text, Duration time_limit) {
   const Instant now = list_.clock_.now();
-  const std::lock_guard lock(list_.mutex_);
+  const std::scoped_lock lock(list_.mutex_);
   ++list_.questions_;
   activity_.statement = cut_utf8(text, kShownStatementBytes);
   activity_.since = now;
@@ -41,7 +41,7 @@ void ProcessList::Entry::begin_statement(std::string_view text, Duration time_li
 
 void ProcessList::Entry::end_statement(const std::string& database) {
   const Instant now = list_.clock_.now();
-  const std::lock_guard lock(list_.mutex_);
+  const std::scoped_lock lock(list_.mutex_);
   if (now - activity_.since >= kSlowQuery) ++list_.slow_queries_;
   activity_.statement.clear();
   activity_.database = database;
@@ -52,7 +52,7 @@ void ProcessList::Entry::end_statement(const std::string& database) {
 
 std::vector<Activity> ProcessList::visible_to(const Identity& viewer) const {
   std::vector<Activity> visible;
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   for (const Entry* entry : entries_) {
     if (may_see(viewer, entry->activity_.identity)) visible.push_back(entry->activity_);
   }
@@ -60,7 +60,7 @@ std::vector<Activity> ProcessList::visible_to(const Identity& viewer) const {
 }
 
 void ProcessList::kill(const Identity& killer, std::uint64_t connection_id, bool query_only) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   const auto found = std::ranges::find(entries_, connection_id,
                                        [](const Entry* entry) { return entry->activity_.identity.connection_id; });
   if (found == entries_.end())
@@ -75,7 +75,7 @@ void ProcessList::kill(const Identity& killer, std::uint64_t connection_id, bool
 }
 
 std::vector<NamedValue> ProcessList::status() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   const std::int64_t running =
       std::ranges::count_if(entries_, [](const Entry* entry) { return !entry->activity_.statement.empty(); });
   return {{"Queries", questions_},

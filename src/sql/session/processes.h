@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "pinbad/sql/session.h"
-#include "sql/context.h"
+#include "sql/context/context.h"
 
 namespace pinbad::sql {
 

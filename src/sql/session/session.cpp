@@ -10,7 +10,7 @@
 
 #include "pinbad/base/text.h"
 #include "pinbad/sql/parser.h"
-#include "sql/expr/call.h"
+#include "sql/functions/functions.h"
 #include "sql/parse/parser.h"
 #include "sql/session/execution.h"
 
@@ -29,7 +29,8 @@ ast::Statement parse_only(Parser& parser) {
 
 bool reads_warnings(const ast::Statement& statement) {
   const auto* show = std::get_if<ast::Show>(&statement.body);
-  return show != nullptr && (show->subject == "warnings" || show->subject == "errors");
+  return show != nullptr &&
+         (show->subject == ast::Show::Subject::warnings || show->subject == ast::Show::Subject::errors);
 }
 
 // Holds what a client sent to what a Value promises. Changed text goes in `storage`.
@@ -90,7 +91,7 @@ struct Session::State : SessionState {
                               parameters.size()));
     }
     keep_warnings = reads_warnings(statement);
-    Execution(engine, *this, context, parameters).run(statement, sink);
+    run_statement(statement, parameters, engine, *this, context, sink);
     return {.warnings = static_cast<std::uint16_t>(std::min<std::size_t>(context.warning_count(), UINT16_MAX))};
   }
 
@@ -121,7 +122,7 @@ std::expected<Prepared, Error> Session::prepare(std::string_view text) {
     state_->keep_warnings = reads_warnings(statement);
     return Prepared{.parsed = std::make_shared<Prepared::Parsed>(Prepared::Parsed{std::string(text), state_->database}),
                     .parameter_count = statement.parameter_count,
-                    .columns = Execution(state_->engine, *state_, context).describe(statement)};
+                    .columns = describe_statement(statement, state_->engine, *state_, context)};
   });
 }
 
@@ -142,7 +143,7 @@ std::expected<Outcome, Error> Session::execute(const Prepared& statement, std::s
 
 std::expected<void, Error> Session::use_database(std::string_view name) {
   const auto result = state_->attempt("USE", [&](Context& context) {
-    return state_->database = Schema(state_->engine, context).require_database(name);
+    return state_->database = VisibleTables(state_->engine, context).require_database(name);
   });
   if (!result) return std::unexpected(result.error());
   return {};
@@ -151,10 +152,11 @@ std::expected<void, Error> Session::use_database(std::string_view name) {
 std::expected<std::vector<ResultColumn>, Error> Session::columns_of(std::string_view table, std::string_view pattern) {
   const std::string text = "SELECT * FROM " + quote_identifier(table);
   return state_->attempt(text, [&](Context& context) {
-    auto columns = Execution(state_->engine, *state_, context).describe(Parser(text, &context).statement());
+    auto columns = describe_statement(Parser(text, &context).statement(), state_->engine, *state_, context);
     Expr* like = make_constant(context, Value::of_text(pattern.empty() ? "%" : pattern));
     std::erase_if(columns, [&](const ResultColumn& column) {
-      return !is_true(make_call(context, "like", {make_constant(context, Value::of_text(column.name)), like})->eval());
+      return !is_true(
+          make_call(context, Operator::like, {make_constant(context, Value::of_text(column.name)), like})->eval());
     });
     return columns;
   });

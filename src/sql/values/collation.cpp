@@ -5,8 +5,10 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 
+#include "pinbad/base/hash.h"
 #include "pinbad/base/text.h"
 #include "pinbad/sql/table.h"
 
@@ -23,9 +25,6 @@ constexpr std::string_view kAccented =
     "YÝŸŶȲẎẙỲỴỶỸ ZŹŻŽẐẒẔ ÆǢǼ ØǾ ƷǮ ΑΆ ΕΈ ΗΉ ΙΊΐΪ ΟΌ ΥΎΫΰ ΩΏ ІЇ АӐӒ ГЃ ЕЀЁӖ "
     "ЖӁӜ ЗӞ ИЍӢӤ КЌ ОӦ УЎӮӰӲ ЧӴ ЫӸ ЭӬ ѴѶ ӘӚ ӨӪ";
 constexpr char32_t kAccentedEnd = 0x1F00;
-
-constexpr std::uint64_t kCaseBits = 0x2020'2020'2020'2020;
-constexpr std::uint64_t kNonAsciiBits = 0x8080'8080'8080'8080;
 
 // Null if the C library lacks it, which leaves only ASCII letters with a case.
 locale_t unicode_locale() {
@@ -45,51 +44,31 @@ const std::array<char16_t, kAccentedEnd>& plain_letters() {
   return letters;
 }
 
-inline std::uint64_t load_word(const char* bytes, std::size_t size) {
-  const auto load = [bytes]<typename Word>(Word word, std::size_t at) -> std::uint64_t {
-    std::memcpy(&word, bytes + at, sizeof word);
-    return word;
-  };
-  if (size >= 8) return load(std::uint64_t{}, 0);
-  if (size >= 4) return load(std::uint32_t{}, 0) | load(std::uint32_t{}, size - 4) << 32U;
-  return load(std::uint8_t{}, 0) | load(std::uint8_t{}, size / 2) << 8U | load(std::uint8_t{}, size - 1) << 16U;
+constexpr std::uint64_t kEachByte = 0x0101'0101'0101'0101;
+
+// Requires eight bytes.
+std::uint64_t load_word(const char* bytes) {
+  std::uint64_t word = 0;
+  std::memcpy(&word, bytes, sizeof word);
+  return word;
 }
 
-// Requires that the first `same` bytes are equal.
-[[gnu::noinline]] int compare_from(std::size_t same, std::string_view a, std::string_view b, Collation collation) {
-  if (collation == Collation::binary) return a.substr(same).compare(b.substr(same));
-  while (same < a.size() && continues_character(a[same])) --same;
-  a.remove_prefix(same);
-  b.remove_prefix(same);
-  const auto next = [collation](std::string_view& text) {
-    return text.empty() ? U' ' : weight_of(take_character(text), collation);
-  };
-  while (!a.empty() || !b.empty()) {
-    const char32_t left = next(a);
-    const char32_t right = next(b);
-    if (left != right) return left < right ? -1 : 1;
+// Takes up to eight characters off `text`, and mixes their weights into `hash`.
+std::uint64_t mix_weights(std::uint64_t hash, std::string_view& text) {
+  if (const std::uint64_t word = text.size() >= 8 ? load_word(text.data()) : ~0ULL; (word & 0x80 * kEachByte) == 0) {
+    text.remove_prefix(8);
+    // The top bit of each byte from 'a' to 'z', moved to where it makes that a capital.
+    const std::uint64_t small =
+        (word + (0x80 - 'a') * kEachByte) & ~(word + (0x7F - 'z') * kEachByte) & 0x80 * kEachByte;
+    return absl::HashOf(hash, word ^ small >> 2U);
   }
-  return 0;
-}
-
-// Hashes the bytes with the bits of `ignored` set in each, and collects every bit that they have in `seen`.
-[[gnu::always_inline]] inline std::uint64_t hash_bytes(std::string_view text, std::uint64_t ignored,
-                                                       std::uint64_t& seen) {
-  std::uint64_t hash = text.size();
-  for (std::size_t at = 0; at < text.size(); at += 8) {
-    const std::uint64_t word = load_word(&text[at], text.size() - at);
-    seen |= word;
-    const __uint128_t product =
-        static_cast<__uint128_t>(hash * 0x9E3779B97F4A7C15U ^ (word | ignored)) * 0xD6E8FEB86659FD93U;
-    hash = static_cast<std::uint64_t>(product ^ product >> 64U);
+  std::array<std::uint8_t, 8> weights{};
+  for (std::size_t i = 0; i < weights.size() && !text.empty(); ++i) {
+    const char32_t weight = weight_of(take_character(text), Collation::general);
+    if (weight >= 0x80) hash = absl::HashOf(hash, weight);
+    weights[i] = static_cast<std::uint8_t>(std::min<char32_t>(weight, 0x80));
   }
-  return hash;
-}
-
-[[gnu::noinline]] std::uint64_t hash_folded(std::string_view text) {
-  std::string storage;
-  std::uint64_t seen = 0;
-  return hash_bytes(fold(text, Collation::general, storage), kCaseBits, seen);
+  return absl::HashOf(hash, std::bit_cast<std::uint64_t>(weights));
 }
 
 }  // namespace
@@ -110,24 +89,35 @@ std::optional<Collation> find_collation(std::string_view name) {
 }
 
 int compare_text(std::string_view a, std::string_view b, Collation collation) {
+  if (collation == Collation::binary) return a.compare(b);
+  if (a == b) return 0;
+  // Equal bytes at the start need no weighing.
   const std::size_t shorter = std::min(a.size(), b.size());
   std::size_t same = 0;
-  while (same + 8 <= shorter && load_word(&a[same], 8) == load_word(&b[same], 8)) same += 8;
-  if (a.size() == b.size() && (same == shorter || (same + 8 > shorter && load_word(&a[same], shorter - same) ==
-                                                                             load_word(&b[same], shorter - same))))
-    return 0;
+  while (same + 8 <= shorter && load_word(&a[same]) == load_word(&b[same])) same += 8;
   while (same < shorter && a[same] == b[same]) ++same;
-  return compare_from(same, a, b, collation);
+  while (same < a.size() && continues_character(a[same])) --same;
+  a.remove_prefix(same);
+  b.remove_prefix(same);
+  const auto next = [collation](std::string_view& text) {
+    return text.empty() ? U' ' : weight_of(take_character(text), collation);
+  };
+  while (!a.empty() || !b.empty()) {
+    const char32_t left = next(a);
+    const char32_t right = next(b);
+    if (left != right) return left < right ? -1 : 1;
+  }
+  return 0;
 }
 
 bool texts_equal(std::string_view a, std::string_view b) { return compare_text(a, b, Collation::general) == 0; }
 
 std::uint64_t hash_text(std::string_view text, Collation collation) {
   while (collation != Collation::binary && text.ends_with(' ')) text.remove_suffix(1);
-  std::uint64_t seen = 0;
-  const std::uint64_t hash = hash_bytes(text, collation == Collation::general ? kCaseBits : 0, seen);
-  if (collation != Collation::general || (seen & kNonAsciiBits) == 0) return hash;
-  return hash_folded(text);
+  if (collation != Collation::general) return TextHash{}(text);
+  std::uint64_t hash = 0;
+  while (!text.empty()) hash = mix_weights(hash, text);
+  return hash;
 }
 
 char32_t upper_case(char32_t character) {

@@ -24,7 +24,9 @@ enum class Collation : std::uint8_t {
 // "utf8mb3" for "utf8", and so on; nothing for one that pinbad cannot speak.
 [[nodiscard]] std::optional<std::string_view> find_character_set(std::string_view name);
 
+// Negative, zero or positive.
 [[nodiscard]] int compare_text(std::string_view a, std::string_view b, Collation collation);
+// The same for texts that compare equal. Seeded anew in each process, so senders cannot choose names that collide.
 [[nodiscard]] std::uint64_t hash_text(std::string_view text, Collation collation);
 
 [[nodiscard]] char32_t upper_case(char32_t character);

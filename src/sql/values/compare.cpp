@@ -1,5 +1,7 @@
 #include "sql/values/compare.h"
 
+#include <absl/hash/hash.h>
+
 #include "sql/values/convert.h"
 #include "sql/values/decimal.h"
 #include "sql/values/temporal.h"
@@ -26,7 +28,7 @@ Value convert_to_compare(const Value& value, Type to) {
              : converted;
 }
 
-int compare_slowly(const Value& a, const Value& b, Collation collation) {
+int compare_mixed(const Value& a, const Value& b, Collation collation) {
   if (a.is_null() || b.is_null()) return static_cast<int>(b.is_null()) - static_cast<int>(a.is_null());
   if (a.type() == b.type() && temporal::is_temporal(a.type())) {
     return compare(Value::of_integer(a.civil_micros()), Value::of_integer(b.civil_micros()), collation);
@@ -39,20 +41,14 @@ int compare_slowly(const Value& a, const Value& b, Collation collation) {
                  Value::of_integer(convert_to_compare(b, type).civil_micros()), collation);
 }
 
-std::uint64_t hash_slowly(const Value& value) {
-  switch (value.type()) {
-    case Type::histogram:
-      return hash_text(value.text(), Collation::binary);
-    case Type::real:
-      return value.real() == 0 ? 0 : value.unsigned_integer();  // Zero has two signs.
-    case Type::decimal: {
-      Decimal number = value.decimal();
-      for (; number.scale > 0 && number.digits % 10 == 0; --number.scale) number.digits /= 10;
-      return static_cast<std::uint64_t>(number.digits) + number.scale;
-    }
-    default:
-      return value.unsigned_integer();
-  }
+std::uint64_t hash(const Value& value, Collation collation) {
+  if (value.has_bytes()) return hash_text(value.text(), value.type() == Type::text ? collation : Collation::binary);
+  if (value.type() == Type::real) return absl::HashOf(value.real());
+  if (value.type() != Type::decimal) return absl::HashOf(value.integer());
+  Decimal number = value.decimal();
+  for (; number.scale > 0 && number.digits % 10 == 0; --number.scale) number.digits /= 10;
+  return absl::HashOf(static_cast<std::int64_t>(number.digits), static_cast<std::int64_t>(number.digits >> 64),
+                      number.scale);
 }
 
 }  // namespace pinbad::sql

@@ -13,8 +13,8 @@ namespace pinbad::sql {
 // As convert(), but what should be a date or time and is not comes before all that are, as MySQL's zero date does.
 [[nodiscard]] Value convert_to_compare(const Value& value, Type to);
 
-[[nodiscard]] int compare_slowly(const Value& a, const Value& b, Collation collation);
-[[nodiscard]] std::uint64_t hash_slowly(const Value& value);
+// The part of compare() that is not worth inlining.
+[[nodiscard]] int compare_mixed(const Value& a, const Value& b, Collation collation);
 
 // Negative, zero or positive. NULL equals itself and comes before everything else.
 [[nodiscard]] inline int compare(const Value& a, const Value& b, Collation collation) {
@@ -22,13 +22,10 @@ namespace pinbad::sql {
   if (a.type() == Type::integer && b.type() == Type::integer) return order(a.integer(), b.integer());
   if (a.type() == Type::real && b.type() == Type::real) return order(a.real(), b.real());
   if (a.type() == Type::text && b.type() == Type::text) return compare_text(a.text(), b.text(), collation);
-  return compare_slowly(a, b, collation);
+  return compare_mixed(a, b, collation);
 }
 
-// The same for values of one type that compare equal. Only the result of a further mix is fit to index a table.
-[[nodiscard]] inline std::uint64_t hash(const Value& value, Collation collation) {
-  if (value.type() == Type::integer) return value.unsigned_integer();
-  return value.type() == Type::text ? hash_text(value.text(), collation) : hash_slowly(value);
-}
+// The same for values of one type that compare equal, and seeded as hash_text() is.
+[[nodiscard]] std::uint64_t hash(const Value& value, Collation collation);
 
 }  // namespace pinbad::sql

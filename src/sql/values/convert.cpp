@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "pinbad/base/text.h"
+#include "pinbad/sql/real_text.h"
 #include "sql/values/decimal.h"
 #include "sql/values/temporal.h"
 
@@ -45,7 +46,7 @@ void append_histogram(HistogramView histogram, std::string& out) {
   const std::size_t start = out.size();
   histogram.for_each([&](Bin bin) {
     if (out.size() > start) out += ',';
-    const Decimal seconds = decimal::from_real(log_scale::value_of(bin.bucket) / 1e6);
+    const Decimal seconds = decimal::from_real(log_scale::value_of(bin.bucket) / temporal::kSecond);
     // Three digits tell neighbouring buckets apart.
     int scale = seconds.scale;
     for (Int128 digits = seconds.digits; digits >= 1000; digits /= 10) --scale;

@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 
+#include "pinbad/base/assert.h"
 #include "pinbad/sql/error.h"
 
 namespace pinbad::sql::decimal {
@@ -48,7 +49,7 @@ void align(Decimal& a, Decimal& b) {
 
 }  // namespace
 
-Int128 power_of_ten(int exponent) { return kPowers[exponent]; }
+Int128 power_of_ten(int exponent) { return kPowers.at(exponent); }
 
 Decimal round(Decimal number, int scale, Rounding rounding) {
   if (scale >= number.scale) return number;
@@ -78,6 +79,7 @@ Decimal multiply(Decimal a, Decimal b) {
 }
 
 Decimal divide(Decimal a, Decimal b) {
+  PINBAD_ASSERT(b.digits != 0);
   // MySQL counts the digits after the point in words of nine.
   const auto whole_words = [](int digits) { return (digits + 8) / 9 * 9; };
   const int wanted = std::min(kScaleMax, std::max(whole_words(a.scale) + whole_words(b.scale),
@@ -96,6 +98,7 @@ Decimal divide(Decimal a, Decimal b) {
 }
 
 Decimal remainder(Decimal a, Decimal b) {
+  PINBAD_ASSERT(b.digits != 0);
   for (; a.scale < b.scale; ++a.scale) a.digits = a.digits % b.digits * 10;
   if (digit_count(b.digits) + a.scale - b.scale > kWorkingDigits) return a;
   return {a.digits % (b.digits * kPowers[a.scale - b.scale]), a.scale};

@@ -88,7 +88,7 @@ std::int64_t unit_of(int decimals) {
   return static_cast<std::int64_t>(decimal::power_of_ten(kDecimalsMax - std::min(decimals, kDecimalsMax)));
 }
 
-Fields fields_of(std::int64_t micros) {
+CivilTime civil_time(std::int64_t micros) {
   const std::int64_t midnight = floor_to(micros, kDay);
   const std::chrono::year_month_day date{std::chrono::sys_days(std::chrono::days(midnight / kDay))};
   const auto second = static_cast<int>((micros - midnight) / kSecond);
@@ -101,7 +101,7 @@ Fields fields_of(std::int64_t micros) {
           .micro = static_cast<int>((micros - midnight) % kSecond)};
 }
 
-std::optional<std::int64_t> micros_of(const Fields& f) {
+std::optional<std::int64_t> micros_of(const CivilTime& f) {
   if (f.year < 0 || f.year > 9999 || f.month < 1 || f.month > 12 || f.day < 1 ||
       f.day > days_in_month(f.year, f.month) || f.hour > 23 || f.minute > 59 || f.second > 59) {
     return std::nullopt;
@@ -128,8 +128,8 @@ Value parse_datetime(std::string_view text) {
   const std::size_t run = reader.digits_ahead();
   const bool compact = run > 4;
   const std::size_t year_digits = !compact ? run : run == 8 || run >= 14 ? 4 : 2;
-  Fields f{.year = reader.number(year_digits)};
-  if (year_digits == 2) f.year += f.year < 70 ? 2000 : 1900;
+  CivilTime f{.year = reader.number(year_digits)};
+  if (year_digits == 2) f.year = full_year(f.year);
 
   const std::array rest{&f.month, &f.day, &f.hour, &f.minute, &f.second};
   std::size_t read = 0;
@@ -179,10 +179,10 @@ Decimal to_number(const Value& value) {
     const Int128 clock = micros / kHour * 10000 + micros / kMinute % 60 * 100;
     return {clock * kSecond + micros % kMinute, kDecimalsMax};
   }
-  const Fields f = fields_of(micros);
+  const CivilTime f = civil_time(micros);
   const Int128 date = f.year * 10000 + f.month * 100 + f.day;
   if (value.type() == Type::date) return {date, 0};
-  return {(date * 1'000'000 + f.hour * 10000 + f.minute * 100 + f.second) * kSecond + f.micro, kDecimalsMax};
+  return {(((date * 100 + f.hour) * 100 + f.minute) * 100 + f.second) * kSecond + f.micro, kDecimalsMax};
 }
 
 void append(const Value& value, int decimals, std::string& out) {
@@ -191,7 +191,7 @@ void append(const Value& value, int decimals, std::string& out) {
     if (clock < 0) out += '-';
     clock = std::abs(clock);
   } else {
-    const Fields f = fields_of(clock);
+    const CivilTime f = civil_time(clock);
     append_digits(f.year, 4, out);
     append_digits(f.month, 2, out += '-');
     append_digits(f.day, 2, out += '-');

@@ -1,17 +1,20 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
+#include "pinbad/base/clock.h"
 #include "pinbad/sql/value.h"
 
 // Dates and times are counts of microseconds: see Value::civil_micros().
 namespace pinbad::sql::temporal {
 
-inline constexpr std::int64_t kSecond = 1'000'000;
+inline constexpr std::int64_t kSecond = Duration(std::chrono::seconds(1)).count();
 inline constexpr std::int64_t kMinute = 60 * kSecond;
 inline constexpr std::int64_t kHour = 60 * kMinute;
 inline constexpr std::int64_t kDay = 24 * kHour;
@@ -20,7 +23,29 @@ inline constexpr std::int64_t kLast = 2'932'897 * kDay - 1;  // The end of 9999.
 inline constexpr std::int64_t kTimeMax = 839 * kHour - 1;
 inline constexpr int kDecimalsMax = 6;
 
-struct Fields {
+// A unit of INTERVAL: so many months or microseconds.
+struct Unit {
+  std::string_view name;
+  std::int64_t months;
+  std::int64_t micros;
+};
+
+// The first seven are in the order that units such as HOUR_SECOND span.
+inline constexpr auto kUnits = std::to_array<Unit>({
+    {"year", 12, 0},
+    {"month", 1, 0},
+    {"day", 0, kDay},
+    {"hour", 0, kHour},
+    {"minute", 0, kMinute},
+    {"second", 0, kSecond},
+    {"microsecond", 0, 1},
+    {"quarter", 3, 0},
+    {"week", 0, 7 * kDay},
+});
+
+using Units = std::span<const Unit>;
+
+struct CivilTime {
   int year = 0;
   int month = 0;
   int day = 0;
@@ -34,6 +59,9 @@ struct Fields {
   return type == Type::date || type == Type::datetime || type == Type::time;
 }
 
+// A year of two digits is from 1970 to 2069.
+[[nodiscard]] constexpr int full_year(int year) { return year + (year < 70 ? 2000 : year < 100 ? 1900 : 0); }
+
 // Rounds down to a multiple of `unit`.
 [[nodiscard]] constexpr std::int64_t floor_to(std::int64_t micros, std::int64_t unit) {
   return micros - (micros % unit + unit) % unit;
@@ -42,11 +70,11 @@ struct Fields {
 // The microseconds in the last of `decimals` digits after the seconds.
 [[nodiscard]] std::int64_t unit_of(int decimals);
 
-[[nodiscard]] Fields fields_of(std::int64_t micros);
-[[nodiscard]] std::optional<std::int64_t> micros_of(const Fields& fields);  // Nothing if there is no such moment.
+[[nodiscard]] CivilTime civil_time(std::int64_t micros);
+[[nodiscard]] std::optional<std::int64_t> micros_of(const CivilTime& fields);  // Nothing if there is no such moment.
 [[nodiscard]] int days_in_month(int year, int month);
 
-// These give NULL outside the type's range, and the nearest time inside it.
+// Outside the type's range, a datetime is NULL, and a time is the nearest that there is.
 [[nodiscard]] Value datetime_value(std::int64_t micros);
 [[nodiscard]] Value time_value(Int128 micros);
 
@@ -70,7 +98,6 @@ class Zone {
   }
   // A repeated time gives its first occurrence, and a skipped one the moment of the skip.
   [[nodiscard]] std::int64_t to_unix(std::int64_t civil_micros) const;
-  [[nodiscard]] bool is_fixed() const { return !rules_; }
 
  private:
   struct Rules;

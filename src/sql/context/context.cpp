@@ -1,19 +1,13 @@
-#include "sql/context.h"
+#include "sql/context/context.h"
 
 #include <utility>
 
 #include <fmt/core.h>
 
+#include "sql/context/session_state.h"
 #include "sql/limits.h"
-#include "sql/session/state.h"
 
 namespace pinbad::sql {
-namespace {
-
-// Each statement has this much of its own, so that SHOW PROCESSLIST and KILL work while another has all the rest.
-constexpr std::size_t kFreeBytes = 32 * kKiB;
-
-}  // namespace
 
 Error interruption(std::string_view reason) {
   return {ErrorCode::interrupted,
@@ -21,12 +15,19 @@ Error interruption(std::string_view reason) {
 }
 
 Context::Context(MemoryBudget& budget, const Clock& clock, StopSignal& stop, const SessionState* session)
-    : lease_(budget, session != nullptr ? kFreeBytes : 0),
+    : StatementMemory(budget, session == nullptr),
       clock_(clock),
       stop_(stop),
       session_(session),
       zone_(session != nullptr ? session->variables.zone() : temporal::Zone()),
       now_(clock.wall().time_since_epoch().count()) {}
+
+// Nodes, and the syntax tree before them, come from malloc, which would keep the room that very many took.
+Context::~Context() {
+  constexpr std::size_t kManyNodes = 20'000;
+  nodes_.clear();
+  if (nodes_made_ > kManyNodes && session_ != nullptr) return_free_memory();
+}
 
 bool Context::wants_warning() {
   if (session_ != nullptr && warnings_.size() < limits::kWarnings) return true;
@@ -42,13 +43,7 @@ void Context::warn(ErrorCode code, std::string message) {
 
 void Context::charge(std::size_t bytes) {
   tick(bytes / 16);
-  if (lease_.try_grow(bytes)) return;
-  if (lease_.size() + bytes <= overdraft_end_) return lease_.grow(bytes);
-  if (session_ == nullptr) throw Error(ErrorCode::out_of_memory, "Out of memory: the filter does not fit");
-  throw Error(ErrorCode::out_of_memory,
-              fmt::format("Out of memory: running statements need more than query_memory ({} bytes). Add a filter "
-                          "or a LIMIT, or raise the setting",
-                          lease_.budget().limit()));
+  take(bytes);
 }
 
 void Context::destroy_nodes(std::size_t first, std::size_t end) {
@@ -71,16 +66,6 @@ void Context::check_interrupt() {
         ErrorCode::timed_out,
         "Query execution was interrupted: it ran longer than query_time_max, or the session's max_execution_time");
   }
-}
-
-void* Context::do_allocate(std::size_t bytes, std::size_t alignment) {
-  charge(allocated_bytes(bytes));
-  return std::pmr::new_delete_resource()->allocate(bytes, alignment);
-}
-
-void Context::do_deallocate(void* pointer, std::size_t bytes, std::size_t alignment) {
-  std::pmr::new_delete_resource()->deallocate(pointer, bytes, alignment);
-  release(allocated_bytes(bytes));
 }
 
 }  // namespace pinbad::sql

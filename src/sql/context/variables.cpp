@@ -1,17 +1,17 @@
-#include "sql/session/variables.h"
+#include "sql/context/variables.h"
 
 #include <algorithm>
 #include <array>
 
 #include <fmt/core.h>
 
+#include "pinbad/base/assert.h"
 #include "pinbad/base/text.h"
 #include "pinbad/base/version.h"
 #include "sql/limits.h"
-#include "sql/parse/lexer.h"
-#include "sql/suggest.h"
 #include "sql/values/collation.h"
 #include "sql/values/convert.h"
+#include "sql/wording.h"
 
 namespace pinbad::sql {
 namespace {
@@ -29,7 +29,7 @@ enum class Kind : std::uint8_t {
   fixed_text
 };
 
-struct Definition {
+struct SystemVariable {
   std::string_view name;
   Kind kind;
   std::string_view initial;
@@ -39,7 +39,7 @@ using enum Kind;
 
 constexpr std::string_view kUnlimited = "18446744073709551615";
 
-constexpr auto kDefinitions = std::to_array<Definition>({
+constexpr auto kSystemVariables = std::to_array<SystemVariable>({
     {"auto_increment_increment", number, "1"},
     {"auto_increment_offset", number, "1"},
     {"autocommit", flag, "1"},
@@ -91,7 +91,7 @@ constexpr auto kDefinitions = std::to_array<Definition>({
     {"version_compile_os", fixed_text, "Linux"},
     {"wait_timeout", number, "28800"},
 });
-static_assert(std::ranges::is_sorted(kDefinitions, {}, &Definition::name));
+static_assert(std::ranges::is_sorted(kSystemVariables, {}, &SystemVariable::name));
 
 constexpr std::array<std::pair<std::string_view, std::string_view>, 2> kOldNames = {
     {{"tx_isolation", "transaction_isolation"}, {"tx_read_only", "transaction_read_only"}}};
@@ -103,9 +103,9 @@ std::string_view current_name(std::string_view name) {
   return name;
 }
 
-const Definition* find_definition(std::string_view name) {
-  const auto* found = std::ranges::lower_bound(kDefinitions, name, {}, &Definition::name);
-  return found != kDefinitions.end() && found->name == name ? found : nullptr;
+const SystemVariable* find_definition(std::string_view name) {
+  const auto* found = std::ranges::lower_bound(kSystemVariables, name, {}, &SystemVariable::name);
+  return found != kSystemVariables.end() && found->name == name ? found : nullptr;
 }
 
 Value count_of(const Value& value) {
@@ -113,7 +113,7 @@ Value count_of(const Value& value) {
   return count > INT64_MAX ? Value::of_unsigned(count) : Value::of_integer(static_cast<std::int64_t>(count));
 }
 
-Value initial_value(const Definition& definition) {
+Value initial_value(const SystemVariable& definition) {
   const Value spelled = Value::of_text(definition.initial);
   return definition.kind == flag || definition.kind == number || definition.kind == fixed_number ? count_of(spelled)
                                                                                                  : spelled;
@@ -136,7 +136,7 @@ std::string checked_mode(std::string_view given) {
 }
 
 // The value in the form that the variable holds.
-OwnedValue checked(const Definition& definition, const Value& value) {
+OwnedValue checked(const SystemVariable& definition, const Value& value) {
   constexpr std::size_t kSettingBytesMax = 1024;
   std::string storage;
   const std::string_view given = value.is_null() ? "NULL" : convert(value, Type::text, storage).text();
@@ -190,7 +190,7 @@ Value value_of(const NamedValue& named) {
 
 Variables::Map Variables::globals() const {
   Map all;
-  for (const Definition& definition : kDefinitions) all.emplace(definition.name, initial_value(definition));
+  for (const SystemVariable& definition : kSystemVariables) all.emplace(definition.name, initial_value(definition));
   all.emplace("version_comment", Value::of_text(fmt::format("pinbad {}", version())));
   if (!options_->global_variables) return all;
   for (const NamedValue& named : options_->global_variables())
@@ -218,7 +218,7 @@ Variables::Map Variables::shown(bool global) const {
   Map all = global ? Map() : system_;
   all.merge(globals());
   for (auto& [name, value] : all) {
-    const Definition* definition = find_definition(name);
+    const SystemVariable* definition = find_definition(name);
     if (definition != nullptr && definition->kind == flag)
       value = OwnedValue(Value::of_text(is_true(value.value()) ? "ON" : "OFF"));
   }
@@ -228,7 +228,7 @@ Variables::Map Variables::shown(bool global) const {
 
 void Variables::set_system(std::string_view name, std::optional<Value> value) {
   name = current_name(name);
-  const Definition* definition = find_definition(name);
+  const SystemVariable* definition = find_definition(name);
   if (definition != nullptr ? definition->kind >= fixed_number : globals().contains(name)) {
     throw Error(ErrorCode::read_only_variable, fmt::format("Variable '{}' is a read only variable", name));
   }
@@ -292,6 +292,7 @@ std::size_t Variables::bytes() const {
 
 Value Variables::setting(std::string_view name) const {
   const auto set = system_.find(name);
+  PINBAD_ASSERT(find_definition(name) != nullptr);
   return set != system_.end() ? set->second.value() : initial_value(*find_definition(name));
 }
 

@@ -6,27 +6,26 @@
 #include <string_view>
 #include <vector>
 
+#include "sql/bind/binder.h"
 #include "sql/session/engine.h"
 
 namespace pinbad::sql {
 
-inline constexpr std::string_view kInformationSchema = "information_schema";
-
 // The tables that one statement can name: the catalog's, and those of information_schema.
-class Schema {
+class VisibleTables final : public TableFinder {
  public:
-  Schema(Engine::Shared& shared, Context& statement) : engine(shared), context(statement) {}
+  VisibleTables(Engine::Shared& shared, Context& statement) : engine(shared), context(statement) {}
 
-  // These two throw Error, with the nearest name, if there is none.
-  [[nodiscard]] std::shared_ptr<const Table> require(const TableName& name) const;
-  [[nodiscard]] std::string require_database(std::string_view name) const;  // As it is properly spelled.
+  [[nodiscard]] std::shared_ptr<const Table> require(const TableName& name) const override;
+  [[nodiscard]] std::vector<std::unique_ptr<Rows>> read(std::span<const TableRead> reads) override;
 
+  // The name as it is properly spelled. Throws Error, with the nearest name, if there is no such database.
+  [[nodiscard]] std::string require_database(std::string_view name) const;
   [[nodiscard]] std::vector<std::string> databases() const;
-  [[nodiscard]] std::vector<std::unique_ptr<Rows>> read(std::span<const TableRead> reads);
 
   // The tables that information_schema describes.
   [[nodiscard]] std::vector<std::shared_ptr<const Table>> described() const;
-  // A view's are those of its query.
+  // A table's columns, or those of a view's query.
   [[nodiscard]] std::vector<Column> columns_of(const TableInfo& table);
 
   Engine::Shared& engine;

@@ -1,11 +1,11 @@
-#include "sql/expr/in_list.h"
+#include "sql/functions/in_list.h"
 
 #include <algorithm>
 #include <functional>
 #include <optional>
 #include <utility>
 
-#include "sql/expr/call.h"
+#include "sql/functions/functions.h"
 #include "sql/values/compare.h"
 #include "sql/values/convert.h"
 
@@ -13,7 +13,7 @@ namespace pinbad::sql {
 
 InList::InList(Context& context, Expr* converted, std::span<Expr* const> constants, Type type)
     : tested(converted), values(&context), context_(context), bytes_(&context) {
-  shape = Shape::of(Type::integer);
+  domain = Domain::of(Type::integer);
   inputs = tested->inputs;
   const std::size_t first_conversion = context.node_count();
   values.reserve(constants.size());
@@ -29,7 +29,7 @@ InList::InList(Context& context, Expr* converted, std::span<Expr* const> constan
 
 bool InList::is_before(const Value& a, const Value& b) const {
   context_.tick_for(a);
-  return compare(a, b, tested->shape.collation) < 0;
+  return compare(a, b, tested->domain.collation) < 0;
 }
 
 Value InList::eval() {
@@ -41,18 +41,18 @@ Value InList::eval() {
 
 Expr* make_in_list(Context& context, Exprs args, std::size_t first_list_node) {
   const std::span<Expr* const> list = std::span(args).subspan(1);
-  if (list.size() == 1) return make_call(context, "=", std::move(args));
+  if (list.size() == 1) return make_call(context, Operator::equal, std::move(args));
   // A search serves if one type is right for every comparison. Decimal is right for any two exact numbers.
-  const Type tested = args[0]->shape.type;
+  const Type tested = args[0]->domain.type;
   std::optional<Type> type;
-  Collation collation = args[0]->shape.collation;
+  Collation collation = args[0]->domain.collation;
   for (const Expr* member : list) {
     const Type pair =
-        member->shape.type == Type::null ? type.value_or(tested) : comparison_type(tested, member->shape.type);
+        member->domain.type == Type::null ? type.value_or(tested) : comparison_type(tested, member->domain.type);
     const bool fits = !type || pair == *type || (is_exact(pair) && is_exact(*type));
-    if (!fits || !is_constant(member) || is_constant(args[0])) return make_call(context, "in", std::move(args));
-    if (member->shape.type != Type::null) type = !type || pair == *type ? pair : Type::decimal;
-    collation = std::max(collation, member->shape.collation);
+    if (!fits || !is_constant(member) || is_constant(args[0])) return make_call(context, Operator::in, std::move(args));
+    if (member->domain.type != Type::null) type = !type || pair == *type ? pair : Type::decimal;
+    collation = std::max(collation, member->domain.collation);
   }
   const std::size_t end_of_list = context.node_count();
   Expr* converted = with_collation(context, coerce_to_compare(context, args[0], type.value_or(tested)), collation);

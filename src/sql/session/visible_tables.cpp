@@ -1,29 +1,27 @@
-#include "sql/session/schema.h"
+#include "sql/session/visible_tables.h"
 
 #include <algorithm>
 
 #include <fmt/core.h>
 
-#include "sql/bind/binder.h"
-#include "sql/parse/lexer.h"
 #include "sql/session/information_schema.h"
-#include "sql/suggest.h"
+#include "sql/wording.h"
 
 namespace pinbad::sql {
 
 bool is_information_schema(std::string_view database) { return equals_ignoring_case(database, kInformationSchema); }
 
-std::vector<std::string> Schema::databases() const {
+std::vector<std::string> VisibleTables::databases() const {
   std::vector<std::string> names = engine.catalog.databases();
   names.emplace(std::ranges::lower_bound(names, kInformationSchema), kInformationSchema);
   return names;
 }
 
-std::vector<std::shared_ptr<const Table>> Schema::tables(const std::string& database) const {
+std::vector<std::shared_ptr<const Table>> VisibleTables::tables(const std::string& database) const {
   return is_information_schema(database) ? system_tables() : engine.catalog.tables(database);
 }
 
-std::string Schema::require_database(std::string_view name) const {
+std::string VisibleTables::require_database(std::string_view name) const {
   if (is_information_schema(name)) return std::string(kInformationSchema);
   const std::vector<std::string> names = databases();
   if (std::ranges::count(names, name) > 0) return std::string(name);
@@ -31,7 +29,7 @@ std::string Schema::require_database(std::string_view name) const {
               fmt::format("Unknown database '{}'{}", excerpt(name), suggestion(name, names)));
 }
 
-std::shared_ptr<const Table> Schema::require(const TableName& name) const {
+std::shared_ptr<const Table> VisibleTables::require(const TableName& name) const {
   if (is_information_schema(name.database)) {
     for (const auto& table : system_tables()) {
       if (equals_ignoring_case(table->info().name.table, name.table)) return table;
@@ -50,7 +48,7 @@ std::shared_ptr<const Table> Schema::require(const TableName& name) const {
                           has_database ? suggestion(name.table, neighbours) : suggestion(name.database, known)));
 }
 
-std::vector<std::unique_ptr<Rows>> Schema::read(std::span<const TableRead> reads) {
+std::vector<std::unique_ptr<Rows>> VisibleTables::read(std::span<const TableRead> reads) {
   const auto system_table = [](const TableRead& read) { return dynamic_cast<const SystemTable*>(read.table.get()); };
   std::vector<TableRead> of_catalog;
   std::ranges::copy_if(reads, std::back_inserter(of_catalog), std::not_fn(system_table));
@@ -64,7 +62,7 @@ std::vector<std::unique_ptr<Rows>> Schema::read(std::span<const TableRead> reads
   return rows;
 }
 
-std::vector<std::shared_ptr<const Table>> Schema::described() const {
+std::vector<std::shared_ptr<const Table>> VisibleTables::described() const {
   if (!only.table.empty()) return {require(only)};
   if (!only.database.empty()) return tables(only.database);
   std::vector<std::shared_ptr<const Table>> all;
@@ -72,14 +70,14 @@ std::vector<std::shared_ptr<const Table>> Schema::described() const {
   return all;
 }
 
-std::vector<Column> Schema::columns_of(const TableInfo& table) {
+std::vector<Column> VisibleTables::columns_of(const TableInfo& table) {
   if (table.view_select.empty()) return table.columns;
   std::vector<Column> columns;
-  for (const auto& [name, shape, origin] : Binder(context, this).bind_view(table)->columns) {
+  for (const auto& [name, domain, origin] : Binder(context, this).bind_view(table)->columns) {
     columns.push_back({.name = name,
-                       .type = shape.type,
-                       .length = shape.length,
-                       .decimals = shape.decimals == kAnyDecimals ? std::uint8_t{0} : shape.decimals});
+                       .type = domain.type,
+                       .length = domain.length,
+                       .decimals = domain.decimals == kAnyDecimals ? std::uint8_t{0} : domain.decimals});
   }
   return columns;
 }

@@ -1,4 +1,4 @@
-#include "sql/exec/step.h"
+#include "sql/exec/join_level.h"
 
 #include <algorithm>
 #include <array>
@@ -13,7 +13,7 @@ namespace {
 
 // An index costs several scans to build, so a table that is read once or twice gets none. That of a huge table may not
 // fit in query_memory, so it waits until scanning has clearly become the worse choice.
-std::uint64_t scans_before_index(const Source& source) {
+std::uint64_t scans_before_index(const RowSource& source) {
   constexpr std::uint64_t kHugeRows = 2'000'000;
   return source.rows && source.rows->estimated_count() > kHugeRows ? 16 : 2;
 }
@@ -45,22 +45,22 @@ std::pair<std::int64_t, std::int64_t> unix_range(const temporal::Zone& zone, std
 
 }  // namespace
 
-Step::Index::Index(Context& context, const Exprs& by, std::size_t width)
+JoinLevel::Index::Index(Context& context, const Exprs& by, std::size_t width)
     : keys(context, collations_of(by)), rows(width, &context), first(&context), next(&context) {}
 
-Step::Step(Context& context, Source& source, Access access)
+JoinLevel::JoinLevel(Context& context, RowSource& source, Access access)
     : context_(context),
       source_(source),
       access_(std::move(access)),
       key_(access_.keys.size()),
-      nulls_(std::max<std::size_t>(1, source.query != nullptr ? source.column_count() : source.fields.size())) {
+      nulls_(std::max<std::size_t>(1, source.query != nullptr ? source.column_count() : source.refs.size())) {
   context.charge(nulls_.size() * sizeof(Value));
   if (source.query != nullptr) return;
   context.charge(source.rows->cursor_bytes());
   source.cursor = source.rows->cursor();
 }
 
-bool Step::stream(const Proceed& proceed) {
+bool JoinLevel::stream(const Proceed& proceed) {
   if (source_.query == nullptr || source_.outer || (starts_ > 0 && !source_.correlated)) return false;
   ++starts_;
   source_.query->run([&](std::span<const Value> row) {
@@ -70,22 +70,22 @@ bool Step::stream(const Proceed& proceed) {
   return true;
 }
 
-bool Step::scan_runs(const RunConsumer& consume) {
+bool JoinLevel::scan_runs(const RunConsumer& consume) {
   constexpr std::size_t kRunRows = 128;
-  const auto gives_runs = [this](const Field* field) {
-    return field->column != Field::kTag && source_.cursor->gives_runs(field->column);
+  const auto gives_runs = [this](const ColumnRef* ref) {
+    return ref->column != ColumnRef::kTag && source_.cursor->gives_runs(ref->column);
   };
   const bool is_scan = source_.query == nullptr && access_.keys.empty() && access_.listed == nullptr;
-  if (!is_scan || source_.fields.empty() || !std::ranges::all_of(source_.fields, gives_runs)) return false;
+  if (!is_scan || source_.refs.empty() || !std::ranges::all_of(source_.refs, gives_runs)) return false;
 
   start();
-  const std::size_t width = source_.fields.size();
+  const std::size_t width = source_.refs.size();
   std::pmr::vector<Value> cells(&context_);
   std::array<const Value*, kRunRows> matches;  // NOLINT(*-member-init): filled as far as it is read.
   for (std::size_t size = 0; mode_ == Mode::cursor && (size = source_.cursor->next_run(kRunRows)) > 0;) {
     context_.tick(size * width);
     cells.resize(size * width);
-    for (Field* field : source_.fields) field->read_run(&cells[field->slot], width, size);
+    for (ColumnRef* ref : source_.refs) ref->read_run(&cells[ref->slot], width, size);
     std::size_t count = 0;
     for (std::size_t i = 0; i < size; ++i) {
       source_.stored = matches[count] = &cells[i * width];
@@ -97,7 +97,7 @@ bool Step::scan_runs(const RunConsumer& consume) {
   return true;
 }
 
-void Step::start() {
+void JoinLevel::start() {
   matched_ = false;
   context_.tick();
   ++starts_;
@@ -109,7 +109,7 @@ void Step::start() {
 }
 
 // An index outlasts the current rows of other tables, so only constant bounds apply to it.
-void Step::start_scan(bool for_index) {
+void JoinLevel::start_scan(bool for_index) {
   position_ = 0;
   if (source_.query != nullptr) {
     if (!query_rows_) {
@@ -125,7 +125,7 @@ void Step::start_scan(bool for_index) {
   source_.stored = nullptr;
   constraints_.clear();
   mode_ = Mode::finished;
-  for (const Bound& bound : access_.bounds) {
+  for (const ColumnBound& bound : access_.bounds) {
     if ((!for_index || bound.value->inputs.none()) && !add_constraints(bound)) return;
   }
   mode_ = access_.listed != nullptr ? Mode::list : Mode::cursor;
@@ -133,25 +133,25 @@ void Step::start_scan(bool for_index) {
 }
 
 // Returns false if no row can pass.
-bool Step::add_constraints(const Bound& bound) {
+bool JoinLevel::add_constraints(const ColumnBound& bound) {
   const Value value = bound.value->eval();
   if (value.is_null()) return false;
-  const Field& field = *bound.field;
-  if (field.shape.type == Type::datetime) {
-    const auto [low, high] = unix_range(context_.zone(), value.civil_micros(), temporal::unit_of(field.shape.decimals));
+  const ColumnRef& ref = *bound.ref;
+  if (ref.domain.type == Type::datetime) {
+    const auto [low, high] = unix_range(context_.zone(), value.civil_micros(), temporal::unit_of(ref.domain.decimals));
     const bool is_lower = is_lower_bound(bound.comparison);
     if (is_lower || bound.comparison == Comparison::equal)
-      constraints_.push_back({field.column, Comparison::greater_or_equal, Value::of_integer(low)});
-    if (!is_lower) constraints_.push_back({field.column, Comparison::less_or_equal, Value::of_integer(high)});
-  } else if (field.shape.type != Type::integer) {
-    constraints_.push_back({field.column, bound.comparison, value});
-  } else if (const auto constraint = integer_constraint(field.column, bound.comparison, value)) {
+      constraints_.push_back({ref.column, Comparison::greater_or_equal, Value::of_integer(low)});
+    if (!is_lower) constraints_.push_back({ref.column, Comparison::less_or_equal, Value::of_integer(high)});
+  } else if (ref.domain.type != Type::integer) {
+    constraints_.push_back({ref.column, bound.comparison, value});
+  } else if (const auto constraint = integer_constraint(ref.column, bound.comparison, value)) {
     constraints_.push_back(*constraint);
   }
   return true;
 }
 
-void Step::build_index() {
+void JoinLevel::build_index() {
   Index& index = index_.emplace(context_, access_.keys, nulls_.size());
   Exprs own_conditions;
   std::ranges::copy_if(access_.conditions, std::back_inserter(own_conditions), [this](const Expr* condition) {
@@ -163,7 +163,7 @@ void Step::build_index() {
     context_.tick();
     if (!all_true(own_conditions) || !eval_all(context_, access_.keys, key_)) continue;
     const auto number = static_cast<std::uint32_t>(index.rows.size());
-    for (Field* field : source_.fields) row[field->slot] = field->eval();
+    for (ColumnRef* ref : source_.refs) row[ref->slot] = ref->eval();
     index.rows.add(row);
     index.next.push_back(kEnd);
     if (const auto [key, is_new] = index.keys.insert(key_); is_new) {
@@ -176,7 +176,7 @@ void Step::build_index() {
   query_rows_.reset();
 }
 
-bool Step::advance() {
+bool JoinLevel::advance() {
   switch (mode_) {
     case Mode::cursor:
       return source_.cursor->next();
@@ -196,7 +196,7 @@ bool Step::advance() {
   }
 }
 
-bool Step::advance_in_list() {
+bool JoinLevel::advance_in_list() {
   while (true) {
     context_.tick();
     if (position_ > 0 && source_.cursor->next()) {
@@ -212,7 +212,7 @@ bool Step::advance_in_list() {
   }
 }
 
-bool Step::next_or_nulls() {
+bool JoinLevel::next_or_nulls() {
   while (next_match()) {
     matched_ = true;
     if (all_true(access_.filters)) return true;

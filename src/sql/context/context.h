@@ -4,13 +4,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <memory_resource>
 #include <string>
 #include <vector>
 
+#include <absl/cleanup/cleanup.h>
+
 #include "pinbad/base/clock.h"
-#include "pinbad/base/memory.h"
 #include "pinbad/sql/catalog.h"
+#include "sql/context/statement_memory.h"
 #include "sql/values/temporal.h"
 
 namespace pinbad::sql {
@@ -45,10 +46,11 @@ class Node {
 
 // One execution of one statement: its memory, time, warnings and bound parts. Used by one thread.
 // As a memory resource it throws Error when query_memory is used up; whatever grows with the data allocates from it.
-class Context final : public StatementContext, public std::pmr::memory_resource {
+class Context final : public StatementContext, public StatementMemory {
  public:
   // A view's filter has no session: its times are in UTC, and session() must not be called.
   Context(MemoryBudget& budget, const Clock& clock, StopSignal& stop, const SessionState* session);
+  ~Context() override;
 
   void warn(ErrorCode code, std::string message) override;
   void charge(std::size_t bytes) override;
@@ -56,10 +58,11 @@ class Context final : public StatementContext, public std::pmr::memory_resource 
   void cancel(const char* reason) override { stop_.reason = reason; }
   void check_interrupt() override;
 
-  // Undoes a charge().
-  void release(std::size_t bytes) { lease_.shrink(bytes); }
-  // Lets it grow by `bytes` from now on, even if the budget is full.
-  void allow_overdraft(std::size_t bytes) { overdraft_end_ = lease_.size() + bytes; }
+  // Charges `bytes` for as long as the result lives.
+  [[nodiscard]] auto borrow(std::size_t bytes) {
+    charge(bytes);
+    return absl::Cleanup([this, bytes] { release(bytes); });
+  }
   // Makes tick() throw once it has counted `work` more. Unlike a deadline, that does not depend on the machine's load.
   void limit_work(std::size_t work);
 
@@ -78,6 +81,7 @@ class Context final : public StatementContext, public std::pmr::memory_resource 
   T* make(Args&&... args) {
     constexpr std::size_t kBytes = 2 * sizeof(T);  // With an allowance for its small lists.
     charge(kBytes);
+    ++nodes_made_;
     return static_cast<T*>(nodes_.emplace_back(std::make_unique<T>(std::forward<Args>(args)...), kBytes).first.get());
   }
 
@@ -96,22 +100,17 @@ class Context final : public StatementContext, public std::pmr::memory_resource 
   [[nodiscard]] std::vector<Warning> take_warnings() { return std::move(warnings_); }
 
  private:
-  void* do_allocate(std::size_t bytes, std::size_t alignment) override;
-  void do_deallocate(void* pointer, std::size_t bytes, std::size_t alignment) override;
-  [[nodiscard]] bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
-
-  MemoryLease lease_;
   const Clock& clock_;
   StopSignal& stop_;
   const SessionState* session_;
   temporal::Zone zone_;
   std::int64_t now_;
-  std::size_t overdraft_end_ = 0;
   std::size_t work_ = 0;  // Since the last check_interrupt().
   std::size_t work_left_ = SIZE_MAX;
   std::size_t warning_count_ = 0;
   std::vector<Warning> warnings_;
-  // Each with its charge. Last, since nodes give memory back as they end.
+  std::size_t nodes_made_ = 0;
+  // Each with its charge.
   std::vector<std::pair<std::unique_ptr<Node>, std::size_t>> nodes_;
 };
 

@@ -6,13 +6,13 @@
 
 #include "pinbad/sql/memory_rows.h"
 #include "sql/exec/key_table.h"
-#include "sql/exec/source.h"
+#include "sql/exec/row_source.h"
 
 namespace pinbad::sql {
 
-// `field` compared with a value that is known before the field's table is read.
-struct Bound {
-  Field* field;
+// `ref` compared with a value that is known before the ref's table is read.
+struct ColumnBound {
+  ColumnRef* ref;
   Comparison comparison;
   Expr* value;
 };
@@ -21,10 +21,10 @@ struct Bound {
 struct Access {
   Exprs conditions;  // What a row must pass to match.
   Exprs filters;     // Of an outer table: the part of WHERE that waits for its row of NULLs.
-  std::vector<Bound> bounds;
+  std::vector<ColumnBound> bounds;
 
   // Seeks each of these values in turn.
-  Field* listed = nullptr;
+  ColumnRef* listed = nullptr;
   std::vector<Value> list;
 
   // Looks up `probe` among the rows' `keys`, which depend on this table alone.
@@ -33,9 +33,9 @@ struct Access {
 };
 
 // Walks the rows of one table that match the current rows of those before it.
-class Step final : public Node {
+class JoinLevel final : public Node {
  public:
-  Step(Context& context, Source& source, Access access);
+  JoinLevel(Context& context, RowSource& source, Access access);
 
   void start();
   [[nodiscard]] bool next() {
@@ -75,11 +75,11 @@ class Step final : public Node {
   [[nodiscard]] bool advance();
   [[nodiscard]] bool advance_in_list();
   void start_scan(bool for_index);
-  [[nodiscard]] bool add_constraints(const Bound& bound);
+  [[nodiscard]] bool add_constraints(const ColumnBound& bound);
   void build_index();
 
   Context& context_;
-  Source& source_;
+  RowSource& source_;
   Access access_;
   Mode mode_ = Mode::finished;
   std::size_t position_ = 0;  // In the list, the stored rows or the chain.

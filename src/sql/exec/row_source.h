@@ -14,18 +14,20 @@
 namespace pinbad::sql {
 
 // One table of a FROM clause, and its current row.
-class Source final : public Node {
+class RowSource final : public Node {
  public:
-  Source(Context& context, std::string name, std::size_t position, bool is_outer)
+  RowSource(Context& context, std::string name, std::size_t position, bool is_outer)
       : alias(std::move(name)), bit(TableSet{1} << position), outer(is_outer), context_(context) {}
 
   [[nodiscard]] std::size_t column_count() const;
   [[nodiscard]] const std::string& column_name(std::size_t column) const;
   [[nodiscard]] double estimated_rows() const;
 
-  // All mentions of a column or tag share one field.
-  [[nodiscard]] Field* column(std::size_t index);
-  [[nodiscard]] Field* tag(std::string_view name);
+  [[nodiscard]] std::string_view database() const { return table ? std::string_view(table->info().name.database) : ""; }
+
+  // All mentions of a column or tag share one ref.
+  [[nodiscard]] ColumnRef* column(std::size_t index);
+  [[nodiscard]] ColumnRef* tag(std::string_view name);
 
   std::string alias;
   TableSet bit;
@@ -36,23 +38,23 @@ class Source final : public Node {
   Query* query = nullptr;
   bool correlated = false;  // The query's rows differ from one run to the next.
 
-  std::vector<Field*> fields;  // Those in use.
+  std::vector<ColumnRef*> refs;  // Those in use.
   std::optional<TopRows> top;
   std::shared_ptr<const Rows> rows;
   std::unique_ptr<Cursor> cursor;
-  const Value* stored = nullptr;  // If not null, the current row, by Field::slot, in place of the cursor's.
+  const Value* stored = nullptr;  // If not null, the current row, by ColumnRef::slot, in place of the cursor's.
 
  private:
   Context& context_;
 };
 
 // A column or tag of a source's current row.
-class Field : public Expr {
+class ColumnRef : public Expr {
  public:
   static constexpr std::size_t kTag = SIZE_MAX;
 
-  Field(Source& owner, std::size_t index)
-      : source(owner), column(index), slot(owner.query != nullptr ? index : owner.fields.size()) {
+  ColumnRef(RowSource& owner, std::size_t index)
+      : source(owner), column(index), slot(owner.query != nullptr ? index : owner.refs.size()) {
     inputs.tables = owner.bit;
   }
 
@@ -69,20 +71,20 @@ class Field : public Expr {
   }
   [[nodiscard]] bool seekable() const { return definition() != nullptr && definition()->seekable; }
 
-  Source& source;
+  RowSource& source;
   const std::size_t column;
   const std::size_t slot;
 };
 
-// Some rows of a source, each laid out as Source::stored wants it.
-struct Run {
-  Source& source;
+// Some rows of a source, each laid out as RowSource::stored wants it.
+struct RowRun {
+  RowSource& source;
   std::span<const Value* const> rows;
 
-  // Where each row has `expr`, if that is just one of the source's fields.
+  // Where each row has `expr`, if that is just one of the source's refs.
   [[nodiscard]] std::optional<std::size_t> slot_of(const Expr* expr) const;
 };
 
-using RunConsumer = std::function<void(const Run&)>;
+using RunConsumer = std::function<void(const RowRun&)>;
 
 }  // namespace pinbad::sql

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "pinbad/sql/session.h"
-#include "sql/context.h"
-#include "sql/session/variables.h"
+#include "sql/context/context.h"
+#include "sql/context/variables.h"
 
 namespace pinbad::sql {
 
