@@ -2,6 +2,7 @@
 
 #include <netdb.h>
 #include <netinet/in.h>
+#include <sys/un.h>
 
 #include <algorithm>
 #include <bit>
@@ -15,9 +16,9 @@
 namespace pinbad {
 namespace {
 
-const sockaddr_in& as_v4(const SocketAddress& address) { return reinterpret_cast<const sockaddr_in&>(address.storage); }
-const sockaddr_in6& as_v6(const SocketAddress& address) {
-  return reinterpret_cast<const sockaddr_in6&>(address.storage);
+template <typename Form>
+const Form& as(const SocketAddress& address) {
+  return reinterpret_cast<const Form&>(address.storage);
 }
 
 std::string host_to_look_up(std::string_view name) {
@@ -27,21 +28,29 @@ std::string host_to_look_up(std::string_view name) {
 
 }  // namespace
 
-std::uint16_t SocketAddress::port() const {
-  return ntohs(family() == AF_INET6 ? as_v6(*this).sin6_port : as_v4(*this).sin_port);
+std::expected<SocketAddress, std::string> SocketAddress::of_path(std::string_view path) {
+  constexpr std::size_t kPathBytesMax = sizeof(sockaddr_un::sun_path) - 1;
+  if (path.size() > kPathBytesMax)
+    return std::unexpected(fmt::format("the path is longer than {} bytes", kPathBytesMax));
+  SocketAddress address{.storage = {.ss_family = AF_UNIX}, .size = sizeof(sockaddr_un)};
+  path.copy(reinterpret_cast<sockaddr_un&>(address.storage).sun_path, path.size());
+  return address;
 }
 
-void SocketAddress::set_port(std::uint16_t port) {
-  (family() == AF_INET6 ? reinterpret_cast<sockaddr_in6&>(storage).sin6_port
-                        : reinterpret_cast<sockaddr_in&>(storage).sin_port) = htons(port);
-}
+// The port is at the same place in both families.
+static_assert(offsetof(sockaddr_in, sin_port) == offsetof(sockaddr_in6, sin6_port));
+
+std::uint16_t SocketAddress::port() const { return family() == AF_UNIX ? 0 : ntohs(as<sockaddr_in>(*this).sin_port); }
+
+void SocketAddress::set_port(std::uint16_t port) { reinterpret_cast<sockaddr_in&>(storage).sin_port = htons(port); }
 
 Address SocketAddress::host() const {
-  return family() == AF_INET6 ? std::bit_cast<Address>(as_v6(*this).sin6_addr)
-                              : Address::of_ipv4(&as_v4(*this).sin_addr);
+  return family() == AF_INET6 ? std::bit_cast<Address>(as<sockaddr_in6>(*this).sin6_addr)
+                              : Address::of_ipv4(&as<sockaddr_in>(*this).sin_addr);
 }
 
 std::string SocketAddress::name() const {
+  if (family() == AF_UNIX) return as<sockaddr_un>(*this).sun_path;
   return fmt::format(fmt::runtime(host().is_ipv4() ? "{}:{}" : "[{}]:{}"), host().to_string(), port());
 }
 

@@ -1,5 +1,6 @@
 #include "pinbad/ingest/listener.h"
 
+#include <linux/sock_diag.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -11,8 +12,9 @@
 #include <fmt/core.h>
 
 #include "ingest/decoder.h"
-#include "ingest/socket.h"
+#include "pinbad/base/listening_socket.h"
 #include "pinbad/base/socket.h"
+#include "pinbad/base/text.h"
 #include "pinbad/base/thread.h"
 #include "pinbad/ingest/intake.h"
 
@@ -29,6 +31,22 @@ Duration longest_rest(const ListenerOptions& options, std::size_t receive_buffer
   constexpr std::size_t kBurstBytesPerMicrosecond = 256;
   constexpr Duration kRestMax = std::chrono::milliseconds(30);  // Keeps the promise that requests show within 100 ms.
   return std::min({options.gathering_period, kRestMax, Duration(receive_buffer / kBurstBytesPerMicrosecond)});
+}
+
+// One of the kernel's SK_MEMINFO_* figures.
+std::uint32_t memory_figure(const Descriptor& socket, std::size_t index) {
+  std::array<std::uint32_t, SK_MEMINFO_VARS> figures{};
+  socklen_t length = sizeof figures;
+  getsockopt(socket.get(), SOL_SOCKET, SO_MEMINFO, figures.data(), &length);
+  return figures[index];
+}
+
+// Gives the size that the kernel granted.
+std::size_t set_receive_buffer(const Descriptor& socket, std::size_t wanted) {
+  // The first needs CAP_NET_ADMIN; the second is silently capped at net.core.rmem_max.
+  const int bytes = static_cast<int>(std::min<std::size_t>(wanted, 1U << 29U));
+  if (!set_option(socket, SOL_SOCKET, SO_RCVBUFFORCE, bytes)) set_option(socket, SOL_SOCKET, SO_RCVBUF, bytes);
+  return memory_figure(socket, SK_MEMINFO_RCVBUF) / 2;  // Linux doubles it, for its bookkeeping.
 }
 
 }  // namespace
@@ -80,7 +98,7 @@ class Listener::Receiver {
     for (std::size_t count = kBatchMax; count == kBatchMax && total < kDrainMax; total += count) count = receive();
     const Instant now = clock_.now();
     progress_.store(now, std::memory_order_relaxed);
-    const std::uint32_t drops = kernel_drops(socket_);
+    const std::uint32_t drops = memory_figure(socket_, SK_MEMINFO_DROPS);
     if (drops != drops_counted_) intake_.count_kernel_drops(shard_, drops - std::exchange(drops_counted_, drops), now);
     return total;
   }
@@ -117,21 +135,26 @@ class Listener::Receiver {
 
 std::expected<std::unique_ptr<Listener>, std::string> Listener::open(const ListenerOptions& options, Intake& intake,
                                                                      const Clock& clock, const Log& log) {
-  auto group = bind_sockets(options, intake.shard_count());
-  if (!group) return std::unexpected(group.error());
-  if (group->receive_buffer < options.receive_buffer) {
+  const bool is_all = options.address.empty() || equals_ignoring_case(options.address, "all");
+  auto sockets = listen_udp(is_all ? "*" : options.address, options.port, intake.shard_count(),
+                            {"packets", "--pinba-address", "--pinba-port"});
+  if (!sockets) return std::unexpected(sockets.error());
+
+  std::unique_ptr<Listener> listener(new Listener);
+  listener->port_ = sockets->front().port;
+  listener->endpoint_ = sockets->front().name;
+  std::size_t granted = 0;
+  for (std::size_t shard = 0; shard < sockets->size(); ++shard) {
+    Descriptor& socket = (*sockets)[shard].socket;
+    granted = set_receive_buffer(socket, options.receive_buffer);
+    listener->receivers_.push_back(
+        std::make_unique<Receiver>(std::move(socket), intake, shard, clock, longest_rest(options, granted)));
+  }
+  if (granted < options.receive_buffer) {
     log.warning(
         fmt::format("the system caps the UDP receive buffer at {} bytes, so bursts may be dropped; to fix it, "
                     "run: sysctl -w net.core.rmem_max={}",
-                    group->receive_buffer, options.receive_buffer));
-  }
-
-  std::unique_ptr<Listener> listener(new Listener);
-  listener->port_ = group->port;
-  listener->endpoint_ = group->endpoint;
-  for (std::size_t shard = 0; shard < group->sockets.size(); ++shard) {
-    listener->receivers_.push_back(std::make_unique<Receiver>(std::move(group->sockets[shard]), intake, shard, clock,
-                                                              longest_rest(options, group->receive_buffer)));
+                    granted, options.receive_buffer));
   }
   return listener;
 }

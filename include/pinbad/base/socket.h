@@ -13,19 +13,22 @@
 
 namespace pinbad {
 
-// An Address and a port, in the form that system calls take and fill in.
+// An Address and a port, or the path of a Unix socket, in the form that system calls take and fill in.
 struct SocketAddress {
   sockaddr_storage storage{};
   socklen_t size = sizeof storage;
 
+  // The error says that the path is too long.
+  [[nodiscard]] static std::expected<SocketAddress, std::string> of_path(std::string_view path);
+
   [[nodiscard]] sockaddr* get() { return reinterpret_cast<sockaddr*>(&storage); }
   [[nodiscard]] int family() const { return storage.ss_family; }
+  [[nodiscard]] std::uint16_t port() const;  // 0 for a path.
+  [[nodiscard]] std::string name() const;    // Such as "127.0.0.1:80", "[::1]:80" or the path.
 
   // These are for AF_INET and AF_INET6 only.
   [[nodiscard]] Address host() const;
-  [[nodiscard]] std::uint16_t port() const;
   void set_port(std::uint16_t port);
-  [[nodiscard]] std::string name() const;  // Such as "127.0.0.1:80" or "[::1]:80".
   [[nodiscard]] bool is_loopback() const { return host().is_loopback(); }
 };
 

@@ -37,13 +37,10 @@ void expect_healthy(const ClientSocket& socket) {
 
 void probe(const Settings& settings) {
   const mysql::ServerOptions& server = settings.server;
-  if (server.bind_address.empty()) {
-    expect_greeting(ClientSocket(server.socket));
-  } else {
-    expect_greeting(ClientSocket(host_of(server.bind_address), server.port, SOCK_STREAM));
-  }
+  expect_greeting(server.bind_address.empty() ? ClientSocket(server.socket, std::nullopt)
+                                              : ClientSocket(host_of(server.bind_address), server.port));
   const http::ServerOptions& http = settings.exports.http;
-  if (http.port != 0) expect_healthy(ClientSocket(host_of(http.address), http.port, SOCK_STREAM));
+  if (http.port != 0) expect_healthy(ClientSocket(host_of(http.address), http.port));
 }
 
 }  // namespace pinbad::daemon

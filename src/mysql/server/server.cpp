@@ -19,9 +19,9 @@
 #include <fmt/format.h>
 
 #include "mysql/server/client.h"
-#include "mysql/server/listeners.h"
 #include "mysql/server/worker_pool.h"
 #include "pinbad/base/acceptor.h"
+#include "pinbad/base/listening_socket.h"
 #include "pinbad/base/thread.h"
 
 namespace pinbad::mysql {
@@ -286,8 +286,15 @@ class AsioServer final : public Server {
 std::expected<std::unique_ptr<Server>, std::string> Server::listen(const ServerOptions& options, auth::Realm& realm,
                                                                    const Clock& clock, const Log& log) {
   const auto safe = realm.security().accounts->check_exposure("bind_address", options.bind_address);
-  auto listeners = safe ? open_listeners(options) : std::unexpected(safe.error());
+  auto listeners = safe ? listen_tcp(options.bind_address, options.port, {"SQL", "--bind-address", "--port"})
+                        : std::unexpected(safe.error());
   if (!listeners) return std::unexpected(listeners.error());
+  if (!options.socket.empty()) {
+    auto listener = listen_unix(options.socket, {.protocol = "SQL", .port_setting = "--socket"});
+    if (!listener) return std::unexpected(listener.error());
+    listeners->push_back(std::move(*listener));
+  }
+  if (listeners->empty()) return std::unexpected("no client could connect: give a --bind-address or a --socket");
 
   ServerOptions in_force = options;
   in_force.port = listeners->front().port;
