@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <numeric>
 
+#include <absl/time/time.h>
 #include <fmt/core.h>
 #include <systemd/sd-daemon.h>
 
@@ -32,7 +33,7 @@ class Signals {
     // The kernel gives the lowest number first, so a stream of SIGHUPs could keep a stop waiting.
     const timespec at_once{};
     if (const int signal = sigtimedwait(&stops_, nullptr, &at_once); signal > 0) return signal;
-    const timespec limit{.tv_sec = timeout.count() / 1'000'000, .tv_nsec = timeout.count() % 1'000'000 * 1000};
+    const timespec limit = absl::ToTimespec(absl::FromChrono(timeout));
     return sigtimedwait(&all_, nullptr, &limit);
   }
 
@@ -98,75 +99,55 @@ class Heartbeat {
   bool was_healthy_ = true;
 };
 
-class Daemon {
- public:
-  Daemon(std::span<const std::string> arguments, const Environment& environment)
-      : arguments_(arguments), environment_(environment), log_writer_(environment) {}
-
-  // Gives the exit status.
-  int run() {
-    try {
-      serve_until_stopped();
-    } catch (const std::exception& error) {
-      log_.error(error.what());
-      return EXIT_FAILURE;
-    }
-    log_writer_.report_dropped_lines();
-    log_.info("stopped");
-    return EXIT_SUCCESS;
+void reload(Service& service, const std::function<Setup()>& load, const Log& log) {
+  // Type=notify-reload wants this clock, which is not SystemClock's.
+  const auto monotonic = std::chrono::duration_cast<Duration>(std::chrono::steady_clock::now().time_since_epoch());
+  notify(fmt::format("RELOADING=1\nMONOTONIC_USEC={}", monotonic.count()));
+  try {
+    service.reload(load());
+  } catch (const std::exception& error) {
+    log.error(fmt::format("reload failed, so the old settings stay in force: {}", error.what()));
   }
+  notify("READY=1");
+}
 
- private:
-  void serve_until_stopped() {
-    raise_open_file_limit();
-    Setup setup = load();
-    log_.set_level(setup.settings.log_level);
-    Service service(std::move(setup), clock_, log_);
-    notify("READY=1\nSTATUS=Ready");
+void serve_until_stopped(const std::function<Setup()>& load, const Signals& signals, LogWriter& log_writer) {
+  const Log& log = log_writer.log();
+  const SystemClock clock;
+  raise_open_file_limit();
+  Setup setup = load();
+  log.set_level(setup.settings.log_level);
+  Service service(std::move(setup), clock, log);
+  notify("READY=1\nSTATUS=Ready");
 
-    Heartbeat heartbeat(service, clock_.now(), log_);
-    const Duration interval = heartbeat_interval();
-    int signal = 0;
-    while ((signal = signals_.wait(interval)) != SIGTERM && signal != SIGINT) {
-      if (signal == SIGHUP) reload(service);
-      heartbeat.beat(clock_.now());
-      log_writer_.report_dropped_lines();
-    }
-    notify("STOPPING=1\nSTATUS=Stopping");
-    log_.info(fmt::format("stopping on {}", signal == SIGTERM ? "SIGTERM" : "SIGINT"));
+  Heartbeat heartbeat(service, clock.now(), log);
+  const Duration interval = heartbeat_interval();
+  int signal = 0;
+  while ((signal = signals.wait(interval)) != SIGTERM && signal != SIGINT) {
+    if (signal == SIGHUP) reload(service, load, log);
+    heartbeat.beat(clock.now());
+    log_writer.report_dropped_lines();
   }
-
-  [[nodiscard]] Setup load() const {
-    Config config = load_config(arguments_, environment_, files_);
-    for (const std::string& warning : config.warnings) log_.warning(warning);
-    return prepare(std::move(config.settings), environment_, files_);
-  }
-
-  void reload(Service& service) const {
-    // Type=notify-reload wants this clock, which is not clock_'s.
-    const auto monotonic = std::chrono::duration_cast<Duration>(std::chrono::steady_clock::now().time_since_epoch());
-    notify(fmt::format("RELOADING=1\nMONOTONIC_USEC={}", monotonic.count()));
-    try {
-      service.reload(load());
-    } catch (const std::exception& error) {
-      log_.error(fmt::format("reload failed, so the old settings stay in force: {}", error.what()));
-    }
-    notify("READY=1");
-  }
-
-  const std::span<const std::string> arguments_;
-  const Environment& environment_;
-  const Signals signals_;  // Before the first thread, which is the log's.
-  LogWriter log_writer_;
-  const Log log_ = log_writer_.log();
-  const SystemClock clock_{};
-  const DiskFiles files_{};
-};
+  notify("STOPPING=1\nSTATUS=Stopping");
+  log.info(fmt::format("stopping on {}", signal == SIGTERM ? "SIGTERM" : "SIGINT"));
+}
 
 }  // namespace
 
 int serve(std::span<const std::string> arguments, const Environment& environment) {
-  return Daemon(arguments, environment).run();
+  const Signals signals;  // Before the first thread, which is the log's.
+  LogWriter log_writer(environment);
+  const Log& log = log_writer.log();
+  const auto warn = [&](std::string_view warning) { log.warning(warning); };
+  try {
+    serve_until_stopped([&] { return load_setup(arguments, environment, warn); }, signals, log_writer);
+  } catch (const std::exception& error) {
+    log.error(error.what());
+    return EXIT_FAILURE;
+  }
+  log_writer.report_dropped_lines();
+  log.info("stopped");
+  return EXIT_SUCCESS;
 }
 
 }  // namespace pinbad::daemon

@@ -84,6 +84,9 @@ def test_settings_show_as_variables_but_passwords_do_not(start_daemon, tmp_path)
     ("--bind-address=0.0.0.0", "needs a password"),
     ("--bind-address=0", "needs a password"),
     ("--bind-address=[::]", "needs a password"),
+    ("--bind-address=127.0.0.1,,::1", "bind_address '' is not an address"),
+    ("--socket=/" + "x" * 120, "the path is longer than"),
+    (f"--datadir={__file__}", "Not a directory"),
     ("--ssl-cert=/nonexistent.pem", "/nonexistent.pem"),
     ("--account=a:admin:hash:nonsense", "hash"),
 ])

@@ -45,10 +45,8 @@ void clickhouse_schema(Arguments arguments, const Environment& environment) {
 }
 
 void check_config(Arguments arguments, const Environment& environment) {
-  const DiskFiles files;
-  Config config = load_config(arguments, environment, files);
-  for (const std::string& warning : config.warnings) fmt::print(stderr, "pinbad: warning: {}\n", warning);
-  std::ignore = prepare(std::move(config.settings), environment, files);
+  load_setup(arguments, environment,
+             [](std::string_view warning) { fmt::print(stderr, "pinbad: warning: {}\n", warning); });
   fmt::print("The settings are valid.\n");
 }
 

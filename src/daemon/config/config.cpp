@@ -1,7 +1,6 @@
 #include "daemon/config/config.h"
 
 #include <algorithm>
-#include <array>
 #include <iterator>
 #include <optional>
 #include <set>
@@ -12,6 +11,7 @@
 #include "daemon/config/credentials.h"
 #include "daemon/config/options.h"
 #include "daemon/failure.h"
+#include "pinbad/base/socket.h"
 #include "pinbad/base/text.h"
 
 namespace pinbad::daemon {
@@ -164,6 +164,29 @@ void distribute(Settings& s) {
   if (s.require_secure_transport) s.tls.mode = auth::TlsMode::required;
 }
 
+void check_addresses(std::string_view setting, std::string_view names) {
+  for (const std::string_view name : split(trim(names), ',')) {
+    if (const auto found = resolve(trim(name), 0); !found) {
+      throw Failure(fmt::format("{} '{}' is not an address: {}", setting, trim(name), found.error()));
+    }
+  }
+}
+
+// All that is wrong with the places to listen on and to write to, short of trying: a daemon may be using them.
+void check_places(const Settings& s) {
+  check_addresses("bind_address", s.server.bind_address);
+  if (!equals_ignoring_case(s.listener.address, "all")) check_addresses("pinba_address", s.listener.address);
+  if (const http::ServerOptions& http = s.exports.http; http.port != 0) {
+    check_addresses("http_address", http.address);
+    if (http.port == s.server.port && http.address == s.server.bind_address)
+      throw Failure("http_port must differ from port");
+  }
+  if (const auto path = SocketAddress::of_path(s.server.socket); !path) throw Failure("socket: " + path.error());
+  if (std::error_code unknown; std::filesystem::is_regular_file(s.datadir, unknown)) {
+    throw Failure(fmt::format("datadir {}: Not a directory", s.datadir));
+  }
+}
+
 }  // namespace
 
 Config load_config(std::span<const std::string> arguments, const Environment& environment, const Files& files) {
@@ -185,6 +208,7 @@ Config load_config(std::span<const std::string> arguments, const Environment& en
 }
 
 Setup prepare(Settings settings, const Environment& environment, const Files& files) {
+  check_places(settings);
   ingest::Rules rules{.allow = value_or_fail(ingest::AllowList::parse(settings.allow))};
   for (const std::string& rule : settings.rewrites) {
     rules.rewrites.push_back(value_or_fail(ingest::RewriteRule::parse(rule)));
@@ -194,6 +218,13 @@ Setup prepare(Settings settings, const Environment& environment, const Files& fi
   value_or_fail(security.accounts->check_exposure("bind_address", settings.server.bind_address));
   value_or_fail(exporter::check(settings.exports));
   return {std::move(settings), std::move(rules), std::move(security)};
+}
+
+Setup load_setup(std::span<const std::string> arguments, const Environment& environment,
+                 const std::function<void(std::string_view)>& warn) {
+  Config config = load_config(arguments, environment, DiskFiles());
+  std::ranges::for_each(config.warnings, warn);
+  return prepare(std::move(config.settings), environment, DiskFiles());
 }
 
 std::vector<sql::NamedValue> variables_of(Settings settings) {

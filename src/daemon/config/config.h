@@ -32,6 +32,10 @@ struct Setup {
 // Does all of a start or a reload that can fail without binding or writing anything. Throws Failure.
 [[nodiscard]] Setup prepare(Settings settings, const Environment& environment, const Files& files);
 
+// Both of those, from the disk: all that a start, a reload and --check-config have in common.
+Setup load_setup(std::span<const std::string> arguments, const Environment& environment,
+                 const std::function<void(std::string_view)>& warn);
+
 // The rows of SHOW VARIABLES.
 [[nodiscard]] std::vector<sql::NamedValue> variables_of(Settings settings);
 
