@@ -58,6 +58,21 @@ def test_statements_that_sleep_on_every_block_cost_the_pool_nothing(start_daemon
     assert daemon.counter("Pinba_datagrams_accepted") == sent
 
 
+def test_a_new_client_is_answered_while_150_heavy_statements_run(start_daemon):
+    daemon = start_daemon("--query-time-max=1h", "--query-memory=1G")
+    digits = " UNION ALL ".join(f"SELECT {digit} AS n" for digit in range(10))
+    endless = f"WITH d AS ({digits}) SELECT SUM(d0.n + d11.n) FROM {', '.join(f'd d{i}' for i in range(12))}"
+    clients = [daemon.connect() for _ in range(150)]
+    with ThreadPoolExecutor(len(clients)) as threads:
+        running = [threads.submit(client.cursor().execute, endless) for client in clients]
+        try:
+            wait_for(lambda: daemon.counter("Threads_running"), len(clients) + 1)
+            assert daemon.connect().cursor().execute("SELECT 1") == 1
+            assert not any(statement.done() for statement in running)
+        finally:
+            daemon.stop()
+
+
 def test_a_statement_that_keeps_too_much_old_data_is_cancelled_with_the_reason(start_daemon, in_background):
     daemon = start_daemon("--pinba-report-memory=4M", "--query-memory=1M", "--pinba-timeline-keys-max=2")
     statements = []
