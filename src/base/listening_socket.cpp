@@ -97,8 +97,8 @@ Listening listen_udp(std::string_view name, std::uint16_t port, std::size_t coun
   SocketAddress& address = addresses->front();
   const auto shown = [&] { return name == "*" ? fmt::format("*:{}", address.port()) : address.name(); };
   std::vector<ListeningSocket> listeners;
-  // The first socket does not share, and is not kept: it only finds out whether the port is free.
-  for (std::size_t i = 0; i <= count; ++i) {
+  // Before sockets that share, number 0 does not, and is not kept: it only finds out whether the port is free.
+  for (std::size_t i = count > 1 ? 0 : 1; i <= count; ++i) {
     auto listener = listen_at(address, {.type = SOCK_DGRAM, .shares_port = i > 0 && count > 1});
     if (!listener) return cannot_listen(role, "UDP " + shown(), explain(listener.error(), role));
     address.set_port(listener->port);

@@ -1,15 +1,19 @@
 #include "pinbad/base/text.h"
 
 #include <algorithm>
+#include <iterator>
 #include <numeric>
 #include <ranges>
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
+#include <boost/locale/utf.hpp>
 #include <fmt/core.h>
 
 namespace pinbad {
 namespace {
+
+using Utf8 = boost::locale::utf::utf_traits<char>;
 
 // Debian builds abseil with a string_view of its own.
 absl::string_view to_abseil(std::string_view text) { return {text.data(), text.size()}; }
@@ -32,20 +36,8 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 }  // namespace
 
 std::size_t utf8_character_bytes(std::string_view text) {
-  if (text.empty()) return 0;
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return 1;
-  if (lead < 0xC2 || lead > 0xF4) return 0;
-  const std::size_t bytes = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  if (text.size() < bytes) return 0;
-  // The second byte's range rules out overlong forms, surrogates and code points past U+10FFFF.
-  unsigned low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-  unsigned high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-  for (std::size_t i = 1; i < bytes; ++i, low = 0x80, high = 0xBF) {
-    const auto byte = static_cast<unsigned char>(text[i]);
-    if (byte < low || byte > high) return 0;
-  }
-  return bytes;
+  const char* end = text.begin();
+  return boost::locale::utf::is_valid_codepoint(Utf8::decode(end, text.end())) ? end - text.begin() : 0;
 }
 
 bool is_utf8(std::string_view text) {
@@ -74,23 +66,13 @@ std::string as_utf8(std::string_view text) {
 }
 
 char32_t take_multibyte_character(std::string_view& text) {
-  char32_t character = static_cast<unsigned char>(text[0]);
-  std::size_t size = 1;
-  if (character >= 0xC0) {
-    size = std::min<std::size_t>(character < 0xE0 ? 2 : character < 0xF0 ? 3 : 4, text.size());
-    character &= 0x7FU >> size;
-    for (std::size_t i = 1; i < size; ++i) character = character << 6U | (text[i] & 0x3FU);
-  }
-  text.remove_prefix(size);
+  const char* end = text.begin();
+  const char32_t character = Utf8::decode(end, text.end());
+  text.remove_prefix(end - text.begin());
   return character;
 }
 
-void append_character(char32_t code_point, std::string& out) {
-  const unsigned following = code_point < 0x80 ? 0 : code_point < 0x800 ? 1 : code_point < 0x10000 ? 2 : 3;
-  const unsigned lead = following == 0 ? 0 : 0xFF80U >> following;
-  out += static_cast<char>(lead | code_point >> (6 * following));
-  for (unsigned i = following; i > 0; --i) out += static_cast<char>(0x80U | (code_point >> (6 * (i - 1)) & 0x3FU));
-}
+void append_character(char32_t code_point, std::string& out) { Utf8::encode(code_point, std::back_inserter(out)); }
 
 std::size_t count_characters(std::string_view text) {
   return text.size() - std::ranges::count_if(text, continues_character);

@@ -40,7 +40,8 @@ Service::Service(Setup setup, const Clock& clock, Log log)
       pool_(reserve_pool(settings_.pool, clock.now())),
       intake_(pool_, setup.rules, log_),
       builder_(pool_, clock, settings_.builder, query_memory_, log_) {
-  open_listeners();
+  server_ = value_or_fail(mysql::Server::listen(settings_.server, realm_, clock_, log_));
+  listener_ = value_or_fail(ingest::Listener::open(settings_.listener, intake_, clock_, log_));
   open_tables();
   const exporter::Inputs inputs{clock_, *catalog_, builder_, [this] { return health(); },
                                 [this] { return engine_->status(); }};
@@ -64,11 +65,6 @@ Service::~Service() {
   listener.reset();
   server_->stop();
   exporters_->stop();
-}
-
-void Service::open_listeners() {
-  server_ = value_or_fail(mysql::Server::listen(settings_.server, realm_, clock_, log_));
-  listener_ = value_or_fail(ingest::Listener::open(settings_.listener, intake_, clock_, log_));
 }
 
 void Service::open_tables() {

@@ -28,7 +28,6 @@ class Service {
   [[nodiscard]] ingest::Counters counters() const { return intake_.counters(); }
 
  private:
-  void open_listeners();
   void open_tables();
   void announce() const;
   void warn_of_open_accounts(const auth::Accounts& accounts) const;

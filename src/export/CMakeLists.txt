@@ -1,4 +1,4 @@
 # The namespace is `exporter`, since `export` is a keyword of C++.
 find_package(CURL REQUIRED)
 
-pinbad_module(export USES catalog http report LIBRARIES CURL::libcurl)
+pinbad_module(export USES catalog http report LIBRARIES CURL::libcurl PkgConfig::re2)

@@ -14,22 +14,15 @@ FollowedTable::FollowedTable(std::string_view setting, std::string name, Derive 
 
 bool FollowedTable::refresh() {
   std::optional<catalog::NamedReport> table = catalog_.find_report(name_);
-  if (!table) {
-    give_up("there is no report table or materialized view of that name");
-    return false;
-  }
+  if (!table) return give_up("there is no report table or materialized view of that name");
   auto spec = derive_(table->report->spec);
-  if (!spec) {
-    give_up(std::move(spec).error());
-    return false;
-  }
+  if (!spec) return give_up(std::move(spec).error());
   if (current_ && current_->report->spec == *spec && current_->key_names == table->key_names) return false;
 
   try {
     table->report = catalog_.acquire(*spec);
   } catch (const sql::Error& error) {
-    give_up(fmt::format("its conditions cannot be compiled: {}", error.what()));
-    return false;
+    return give_up(fmt::format("its conditions cannot be compiled: {}", error.what()));
   }
   if (current_ || !trouble_.empty()) log_.info(fmt::format("{}: exporting {} as it is now defined", setting_, name_));
   trouble_.clear();
@@ -38,11 +31,11 @@ bool FollowedTable::refresh() {
   return true;
 }
 
-void FollowedTable::give_up(std::string reason) {
+bool FollowedTable::give_up(std::string reason) {
   current_.reset();
-  if (reason == trouble_) return;
+  if (reason != trouble_) log_.warning(fmt::format("{}: {} is not exported while {}", setting_, name_, reason));
   trouble_ = std::move(reason);
-  log_.warning(fmt::format("{}: {} is not exported while {}", setting_, name_, trouble_));
+  return false;
 }
 
 }  // namespace pinbad::exporter

@@ -28,7 +28,8 @@ class FollowedTable {
   [[nodiscard]] const std::optional<catalog::NamedReport>& current() const { return current_; }
 
  private:
-  void give_up(std::string reason);
+  // Stops exporting, and logs `reason` if that is new. Gives false, for refresh() to return.
+  bool give_up(std::string reason);
 
   std::string_view setting_;
   std::string name_;

@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include <fmt/core.h>
+#include <re2/re2.h>
 
 #include "export/clickhouse/clickhouse_client.h"
 #include "export/clickhouse/clickhouse_table.h"
@@ -20,12 +21,6 @@ namespace {
 using Checked = std::expected<void, std::string>;
 
 constexpr std::size_t kBucketsMax = 100;
-
-bool is_plain_identifier(std::string_view name) {
-  const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; };
-  return !name.empty() && is_letter(name.front()) &&
-         std::ranges::all_of(name, [&](char c) { return is_letter(c) || (c >= '0' && c <= '9'); });
-}
 
 Checked check_prometheus(const PrometheusOptions& options) {
   std::set<std::string> names;
@@ -52,7 +47,7 @@ Checked check_prometheus(const PrometheusOptions& options) {
 }
 
 Checked check_clickhouse(const ClickHouseOptions& options) {
-  if (!is_plain_identifier(options.database)) {
+  if (!RE2::FullMatch(options.database, R"([A-Za-z_]\w*)")) {
     return std::unexpected("clickhouse_database must be ASCII letters, digits and '_', and not start with a digit");
   }
   if (options.url.empty()) return {};

@@ -1,10 +1,10 @@
 #include "pinbad/ingest/allow_list.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 
 #include <fmt/core.h>
+#include <re2/re2.h>
 
 #include "pinbad/base/text.h"
 
@@ -36,11 +36,9 @@ std::expected<AllowList, std::string> AllowList::parse(std::string_view text) {
     }
     const unsigned bits_max = host.contains(':') ? 128 : 32;
     unsigned bits = bits_max;
-    if (host.size() < entry.size()) {
-      const auto [end, error] = std::from_chars(entry.data() + host.size() + 1, entry.data() + entry.size(), bits);
-      if (error != std::errc() || end != entry.data() + entry.size() || bits > bits_max) {
-        return std::unexpected(fmt::format("the prefix length of '{}' must be from 0 to {}", entry, bits_max));
-      }
+    if (host != entry &&
+        !(RE2::FullMatch(std::string(entry.substr(host.size())), R"(/(\d+))", &bits) && bits <= bits_max)) {
+      return std::unexpected(fmt::format("the prefix length of '{}' must be from 0 to {}", entry, bits_max));
     }
     list.networks_.push_back({*address, 128 - bits_max + bits});
   }

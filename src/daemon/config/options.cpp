@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 
+#include <absl/strings/str_replace.h>
 #include <fmt/core.h>
 #include <re2/re2.h>
 
@@ -24,43 +25,28 @@ Option named_option(std::string_view spelling, std::string origin) {
   return option;
 }
 
-bool is_quote(char c) { return c == '"' || c == '\''; }
-
 // A # starts a comment anywhere outside quotes.
 std::string_view without_comment(std::string_view line) {
-  char quote = 0;
-  for (std::size_t i = 0; i < line.size(); ++i) {
-    if (quote != 0 && line[i] == '\\') {
-      ++i;
-    } else if (line[i] == quote) {
-      quote = 0;
-    } else if (quote == 0 && is_quote(line[i])) {
-      quote = line[i];
-    } else if (quote == 0 && line[i] == '#') {
-      return line.substr(0, i);
-    }
-  }
-  return line;
+  static const RE2 kBeforeComment(R"re((?s)((?:[^#"']|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')*)#.*)re", RE2::Latin1);
+  std::string before;
+  return RE2::FullMatch(std::string(line), kBeforeComment, &before) ? line.substr(0, before.size()) : line;
 }
 
-// A backslash before any other character stays.
-std::string unescaped(std::string_view text) {
-  constexpr std::string_view kLetters = "btnrs\\\"'";
-  constexpr std::string_view kMeanings = "\b\t\n\r \\\"'";
-  std::string value;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const std::size_t escape = text[i] == '\\' && i + 1 < text.size() ? kLetters.find(text[i + 1]) : std::string::npos;
-    value += escape == std::string::npos ? text[i] : kMeanings[escape];
-    if (escape != std::string::npos) ++i;
-  }
-  return value;
-}
-
+// Takes off quotes and undoes escapes. A backslash before any other character stays.
 std::string file_value(std::string_view text) {
-  if (text.empty() || !is_quote(text.front())) return unescaped(text);
-  if (text.size() < 2 || text.back() != text.front())
-    throw Failure("the value starts with a quote but ends without it");
-  return unescaped(text.substr(1, text.size() - 2));
+  if (text.starts_with('"') || text.starts_with('\'')) {
+    if (text.size() < 2 || text.back() != text.front())
+      throw Failure("the value starts with a quote but ends without it");
+    text = text.substr(1, text.size() - 2);
+  }
+  return absl::StrReplaceAll(std::string(text), {{"\\b", "\b"},
+                                                 {"\\t", "\t"},
+                                                 {"\\n", "\n"},
+                                                 {"\\r", "\r"},
+                                                 {"\\s", " "},
+                                                 {"\\\\", "\\"},
+                                                 {"\\\"", "\""},
+                                                 {"\\'", "'"}});
 }
 
 class FileReader {

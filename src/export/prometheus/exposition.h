@@ -17,8 +17,7 @@ inline constexpr std::string_view kExpositionType = "text/plain; version=0.0.4; 
 // A valid label name for each of `names`. All differ, and none is a name that Prometheus itself uses.
 [[nodiscard]] std::vector<std::string> label_names(std::span<const std::string> names);
 
-// Appends name="value" to the list `labels`. `value` may be any bytes.
-void append_label(std::string_view name, std::string_view value, std::string& labels);
+// Gives name="value". `value` may be any bytes. A sample's labels have commas between.
 [[nodiscard]] std::string label(std::string_view name, std::string_view value);
 
 enum class MetricType : std::uint8_t { counter, gauge, histogram };

@@ -134,7 +134,8 @@ ReportMetrics::Totals ReportMetrics::totals_of(const Twin& twin, const report::S
   for (const report::RowId row : snapshot.rows()) {
     // To Prometheus a missing label is an empty one, so two rows may be one series.
     std::string labels;
-    for (std::size_t i = 0; i < names.size(); ++i) append_label(names[i], snapshot.key(row, i).value_or(""), labels);
+    for (std::size_t i = 0; i < names.size(); ++i)
+      labels += (i > 0 ? "," : "") + label(names[i], snapshot.key(row, i).value_or(""));
     std::vector<double>& values = totals[labels];
     values.resize(sum_count + bounds_.size());
     for (std::size_t i = 0; i < sum_count; ++i) values[i] += snapshot.total(row, i);
@@ -160,14 +161,11 @@ void ReportMetrics::write_histogram(const Twin& twin, const Totals& totals, Expo
   const report::ReportSpec& spec = twin.table.current()->report->spec;
   out.family(fmt::format("pinba_{}_duration_seconds", twin.name), MetricType::histogram,
              spec.level == Level::timer ? "Time of one timer hit." : "Time of one request.");
-  std::string bucket_labels;
   for (const auto& [labels, values] : totals) {
     double count = 0;
     for (std::size_t bucket = 0; bucket < bounds_.size(); ++bucket) {
       count += values[spec.measures.size() + bucket];
-      bucket_labels = labels;
-      append_label("le", bounds_[bucket], bucket_labels);
-      out.sample(bucket_labels, count, "_bucket");
+      out.sample(fmt::format(R"({}{}le="{}")", labels, labels.empty() ? "" : ",", bounds_[bucket]), count, "_bucket");
     }
     out.sample(labels, in_base_unit(spec.measures.back(), values[spec.measures.size() - 1]), "_sum");
     out.sample(labels, count, "_count");

@@ -25,21 +25,6 @@ char to_latin1(char32_t point) {
   return index == std::u32string_view::npos ? '?' : static_cast<char>(0x80 + index);
 }
 
-// Calls `emit` with the bytes of each character in `charset`, which is not utf8mb4.
-template <typename Emit>
-void encode_characters(std::string_view text, Charset charset, Emit emit) {
-  while (!text.empty()) {
-    const std::string_view rest = text;
-    const char32_t point = take_character(text);
-    if (point < 0x80 || (charset == Charset::utf8mb3 && point <= 0xFFFF)) {
-      emit(rest.substr(0, rest.size() - text.size()));
-    } else {
-      const char byte = charset == Charset::latin1 ? to_latin1(point) : '?';
-      emit(std::string_view(&byte, 1));
-    }
-  }
-}
-
 }  // namespace
 
 CharsetInfo describe(Charset charset) {
@@ -64,16 +49,23 @@ Charset charset_of_collation(std::uint16_t collation) {
 void append_encoded(std::string_view text, Charset charset, std::string& out) {
   if (charset == Charset::utf8mb4 || is_ascii(text)) {
     out += text;
-  } else {
-    encode_characters(text, charset, [&](std::string_view bytes) { out += bytes; });
+    return;
+  }
+  while (!text.empty()) {
+    const char32_t point = take_character(text);
+    if (point < 0x80 || (charset == Charset::utf8mb3 && point <= 0xFFFF)) {
+      append_character(point, out);
+    } else {
+      out += charset == Charset::latin1 ? to_latin1(point) : '?';
+    }
   }
 }
 
 std::size_t encoded_size(std::string_view text, Charset charset) {
   if (charset == Charset::utf8mb4 || is_ascii(text)) return text.size();
-  std::size_t size = 0;
-  encode_characters(text, charset, [&](std::string_view bytes) { size += bytes.size(); });
-  return size;
+  if (charset != Charset::utf8mb3) return count_characters(text);
+  // Each character of four bytes becomes one '?'.
+  return text.size() - 3 * std::ranges::count_if(text, [](unsigned char byte) { return byte >= 0xF0; });
 }
 
 std::string_view decode(std::string_view bytes, Charset charset, std::string& storage) {

@@ -115,11 +115,13 @@ void Commands::prepare(std::string_view bytes) {
   std::string storage;
   const std::string_view text = decode_statement(bytes, client_charset(), storage);
   const sql::Prepared prepared = value_or_throw(session_.prepare(text));
+  ResultWriter result = result_writer(RowFormat::binary);
   const std::uint32_t id = statements_.add(text, prepared);
   writer_.write(prepared_message(id, static_cast<std::uint16_t>(prepared.columns.size()),
                                  static_cast<std::uint16_t>(prepared.parameter_count)));
-  write_definitions(std::vector<sql::ResultColumn>(prepared.parameter_count, {.name = "?", .type = sql::Type::text}));
-  write_definitions(prepared.columns);
+  const std::vector<sql::ResultColumn> parameters(prepared.parameter_count, {.name = "?", .type = sql::Type::text});
+  if (!parameters.empty()) result.define(parameters);
+  if (!prepared.columns.empty()) result.define(prepared.columns);
 }
 
 void Commands::execute(ByteReader& body) {
@@ -187,16 +189,6 @@ void Commands::write_statistics() {
                   "Open tables: {}  Queries per second avg: {:.3f}",
                   number("Uptime"), number("Threads_connected"), number("Questions"), number("Slow_queries"),
                   number("Opened_tables"), number("Open_tables"), rate));
-}
-
-void Commands::write_definitions(std::span<const sql::ResultColumn> columns) {
-  if (columns.empty()) return;
-  for (const sql::ResultColumn& column : columns) {
-    append_column_definition(column, results_charset(), writer_.open());
-    writer_.close();
-    if (writer_.full()) writer_.flush();
-  }
-  writer_.write(eof_message({.status = status()}));
 }
 
 void Commands::write_ok() { writer_.write(ok_message({.status = status()})); }

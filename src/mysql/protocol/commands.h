@@ -2,9 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
-#include <expected>
 #include <functional>
-#include <span>
 #include <string_view>
 
 #include "mysql/protocol/bytes.h"
@@ -42,7 +40,6 @@ class Commands {
   void reset();
   void write_statistics();
 
-  void write_definitions(std::span<const sql::ResultColumn> columns);
   void write_ok();
   void finish(ResultWriter& result, const sql::Outcome& outcome);
   [[nodiscard]] ResultWriter result_writer(RowFormat format);

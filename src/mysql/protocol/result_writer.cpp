@@ -59,8 +59,12 @@ ResultWriter::ResultWriter(PacketWriter& writer, RowFormat format, Charset chars
 void ResultWriter::begin(std::span<const sql::ResultColumn> columns) {
   append_length(columns.size(), writer_.open());
   writer_.close();
+  for (const sql::ResultColumn& column : columns) decimals_.push_back(column.decimals);
+  define(columns);
+}
+
+void ResultWriter::define(std::span<const sql::ResultColumn> columns) {
   for (const sql::ResultColumn& column : columns) {
-    decimals_.push_back(column.decimals);
     append_column_definition(column, charset_, writer_.open());
     writer_.close();
     // Clients take an error between rows, but not between definitions.
@@ -82,7 +86,9 @@ void ResultWriter::row(std::span<const sql::Value> values) {
   } else {
     stream_row();
   }
-  flush_if_full();
+  if (!writer_.broken() && (!writer_.full() || writer_.flush(interrupted_))) return;
+  throw sql::Error(sql::ErrorCode::interrupted,
+                   "Query execution was interrupted while it waited for the client to read the result");
 }
 
 void ResultWriter::finish(const Completion& completion) {
@@ -202,12 +208,6 @@ void ResultWriter::stream_row() {
     }
   }
   writer_.stream(std::string_view(rest).substr(done));
-}
-
-void ResultWriter::flush_if_full() {
-  if (!writer_.broken() && (!writer_.full() || writer_.flush(interrupted_))) return;
-  throw sql::Error(sql::ErrorCode::interrupted,
-                   "Query execution was interrupted while it waited for the client to read the result");
 }
 
 }  // namespace pinbad::mysql

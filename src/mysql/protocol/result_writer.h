@@ -27,6 +27,9 @@ class ResultWriter final : public sql::ResultSink {
   void begin(std::span<const sql::ResultColumn> columns) override;
   void row(std::span<const sql::Value> values) override;
 
+  // Sends the definitions of `columns` and their end mark, as begin() does and as a prepared statement needs.
+  void define(std::span<const sql::ResultColumn> columns);
+
   // Ends the result set, or says that there was none.
   void finish(const Completion& completion);
 
@@ -42,7 +45,6 @@ class ResultWriter final : public sql::ResultSink {
   void append_as_text(const sql::Value& value, std::uint8_t decimals, std::string& out);
   void append_string(std::string_view text, std::string& out);
   void stream_row();
-  void flush_if_full();
 
   PacketWriter& writer_;
   RowFormat format_;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <cstddef>
 
 #include "mysql/protocol/connection.h"
 #include "mysql/server/channel.h"
@@ -16,8 +15,8 @@ namespace pinbad::mysql {
 //      └─ Commands          answers the commands of the user who has logged in, and keeps their prepared statements
 //         └─ sql::Session   runs their SQL
 //
-// It belongs to one thread at a time: a worker inside serve(), and the server's
-// thread otherwise. cancel() and disconnect() are for any thread.
+// It belongs to one thread at a time: a worker inside serve(), and the server's thread otherwise. cancel() and
+// disconnect() are for any thread.
 class Client {
  public:
   // `lingering` counts the server's workers that wait for their client's next command.
