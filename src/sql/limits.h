@@ -14,7 +14,8 @@ inline constexpr std::size_t kStatementTables = 1024;  // Mentions of tables.
 inline constexpr std::size_t kColumns = 4096;          // Of a table or a result.
 inline constexpr std::size_t kNameCharacters = 64;     // Of a database, table, column, key or variable.
 inline constexpr std::size_t kAliasBytes = 255;
-inline constexpr std::size_t kCommentBytes = 8192;  // Also for a column's default.
+inline constexpr std::size_t kVarcharCharacters = 16383;  // What a result claims for text of unknown length.
+inline constexpr std::size_t kCommentBytes = 8192;        // Also for a column's default.
 
 inline constexpr std::size_t kTextBytes = std::size_t{64} << 20U;  // Of one computed value.
 inline constexpr std::size_t kRegexpPatternBytes = 65536;

@@ -40,6 +40,7 @@ void MemoryRows::add(std::span<const Value> row) {
 Value MemoryRows::keep(const Value& value) {
   constexpr std::size_t kFirstBlockBytes = 256;
   constexpr std::size_t kDoublingsMax = 8;
+  if (!value.has_bytes()) return value;
   const std::string_view bytes = value.text();
   if (bytes_.empty() || bytes_.back().capacity() - bytes_.back().size() < bytes.size()) {
     const std::size_t block_bytes = kFirstBlockBytes << std::min(bytes_.size(), kDoublingsMax);

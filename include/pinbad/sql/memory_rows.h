@@ -20,6 +20,8 @@ class MemoryRows final : public Rows {
   // Requires `width` values.
   void add(std::span<const Value> row);
   void add(std::initializer_list<Value> row) { add(std::span(row.begin(), row.size())); }
+  // The value with its bytes, if any, copied to where they last until clear(). It becomes no part of a row.
+  [[nodiscard]] Value keep(const Value& value);
   void clear();
 
   [[nodiscard]] std::size_t size() const { return size_; }
@@ -33,8 +35,6 @@ class MemoryRows final : public Rows {
 
  private:
   static constexpr std::size_t kChunkRows = 1024;  // Growing by chunks never needs room for the rows twice.
-
-  [[nodiscard]] Value keep(const Value& value);
 
   std::size_t width_;
   std::size_t size_ = 0;

@@ -61,7 +61,7 @@ struct Identity {
 struct ResultColumn {
   std::string name;
   Type type = Type::null;     // Every value of the column is NULL or of this type.
-  std::uint32_t length = 0;   // In characters.
+  std::uint32_t length = 0;   // Of text, in characters.
   std::uint8_t decimals = 0;  // As on the wire: 31 means as many as the value needs.
   bool nullable = true;
   bool primary_key = false;
@@ -80,15 +80,14 @@ class ResultSink {
 };
 
 struct Outcome {
-  std::uint64_t affected_rows = 0;
   std::uint16_t warnings = 0;
   std::string_view rest;  // The statements that follow this one; empty if there are none.
 };
 
 // A checked statement. It is bound anew at each execution, so it follows changes to its tables.
 struct Prepared {
-  struct Parsed;
-  std::shared_ptr<const Parsed> parsed;
+  std::string text;      // Parsing it again is quick, and its tree would hold memory that no budget counts.
+  std::string database;  // As in MySQL, its names go on meaning what they meant when it was prepared.
   std::size_t parameter_count = 0;
   std::vector<ResultColumn> columns;
 };

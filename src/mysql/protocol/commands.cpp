@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include <absl/cleanup/cleanup.h>
 #include <fmt/format.h>
 
 namespace pinbad::mysql {
@@ -113,10 +114,9 @@ void Commands::query(std::string_view text) {
 
 void Commands::prepare(std::string_view bytes) {
   std::string storage;
-  const std::string_view text = decode_statement(bytes, client_charset(), storage);
-  const sql::Prepared prepared = value_or_throw(session_.prepare(text));
+  const sql::Prepared prepared = value_or_throw(session_.prepare(decode_statement(bytes, client_charset(), storage)));
   ResultWriter result = result_writer(RowFormat::binary);
-  const std::uint32_t id = statements_.add(text, prepared);
+  const std::uint32_t id = statements_.add(prepared);
   writer_.write(prepared_message(id, static_cast<std::uint16_t>(prepared.columns.size()),
                                  static_cast<std::uint16_t>(prepared.parameter_count)));
   const std::vector<sql::ResultColumn> parameters(prepared.parameter_count, {.name = "?", .type = sql::Type::text});
@@ -130,17 +130,12 @@ void Commands::execute(ByteReader& body) {
   body.bytes(5);
   require_whole(body);
   Statement& statement = statements_.at(id);
-  try {
-    if (statement.long_data_error) throw sql::Error(*statement.long_data_error);
-    Parameters parameters;
-    value_or_throw(parse_parameters(body.rest(), client_charset(), statement.parameters, parameters));
-    ResultWriter result = result_writer(RowFormat::binary);
-    finish(result, value_or_throw(session_.execute(statement.prepared, parameters.values, result)));
-  } catch (const sql::Error&) {
-    statements_.drop_long_data(statement);
-    throw;
-  }
-  statements_.drop_long_data(statement);
+  const absl::Cleanup drop_long_data = [&] { statements_.drop_long_data(statement); };
+  if (statement.long_data_error) throw sql::Error(*statement.long_data_error);
+  Parameters parameters;
+  value_or_throw(parse_parameters(body.rest(), client_charset(), statement.parameters, parameters));
+  ResultWriter result = result_writer(RowFormat::binary);
+  finish(result, value_or_throw(session_.execute(statement.prepared, parameters.values, result)));
 }
 
 void Commands::list_fields(ByteReader& body) {
@@ -195,7 +190,7 @@ void Commands::write_ok() { writer_.write(ok_message({.status = status()})); }
 
 void Commands::finish(ResultWriter& result, const sql::Outcome& outcome) {
   const std::uint16_t more = outcome.rest.empty() ? 0 : server_status::kMoreResults;
-  result.finish({outcome.affected_rows, static_cast<std::uint16_t>(status() | more), outcome.warnings});
+  result.finish({.status = static_cast<std::uint16_t>(status() | more), .warnings = outcome.warnings});
 }
 
 ResultWriter Commands::result_writer(RowFormat format) {

@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 
 #include "pinbad/auth/digest.h"
-#include "pinbad/base/text.h"
 
 namespace pinbad::mysql {
 namespace {

@@ -31,6 +31,7 @@ struct WireType {
 
 WireType wire_type(const sql::ResultColumn& column) {
   using column_flag::kBinary;
+  const std::uint32_t fraction = column.decimals > 0 ? 1 + column.decimals : 0;
   switch (column.type) {
     case sql::Type::null:
       return {FieldType::null, 0, kBinary};
@@ -39,15 +40,15 @@ WireType wire_type(const sql::ResultColumn& column) {
     case sql::Type::unsigned_integer:
       return {FieldType::int64, 20, kBinary | column_flag::kUnsigned};
     case sql::Type::decimal:
-      return {FieldType::decimal, 40, kBinary};
+      return {FieldType::decimal, 35, kBinary};
     case sql::Type::real:
       return {FieldType::float64, 22, kBinary};
     case sql::Type::date:
       return {FieldType::date, 10, kBinary};
     case sql::Type::datetime:
-      return {FieldType::datetime, column.decimals == 0 ? 19U : 26U, kBinary};
+      return {FieldType::datetime, 19 + fraction, kBinary};
     case sql::Type::time:
-      return {FieldType::time, column.decimals == 0 ? 10U : 17U, kBinary};
+      return {FieldType::time, 10 + fraction, kBinary};
     case sql::Type::text:
     case sql::Type::histogram:
       break;

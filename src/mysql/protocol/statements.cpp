@@ -12,13 +12,13 @@ constexpr std::size_t kLongDataEntryBytes = 96;
 
 }  // namespace
 
-std::uint32_t Statements::add(std::string_view text, const sql::Prepared& prepared) {
+std::uint32_t Statements::add(const sql::Prepared& prepared) {
   if (statements_.size() >= limits_.max_prepared_stmt_count) {
     throw sql::Error(sql::ErrorCode::too_many_statements,
                      fmt::format("Can't create more than max_prepared_stmt_count statements (current value: {})",
                                  limits_.max_prepared_stmt_count));
   }
-  const std::size_t bytes = sizeof(Statement) + text.size() + 2 * prepared.parameter_count;
+  const std::size_t bytes = sizeof(Statement) + prepared.text.size() + 2 * prepared.parameter_count;
   if (statement_bytes_ + bytes > lease_.budget().limit() / 4 || !try_grow_fairly(lease_, bytes)) {
     throw sql::Error(sql::ErrorCode::too_many_statements,
                      "Prepared statements have used up their share of connection_memory; close some");
@@ -31,7 +31,8 @@ std::uint32_t Statements::add(std::string_view text, const sql::Prepared& prepar
   } while (last_id_ == 0 || last_id_ == std::numeric_limits<std::uint32_t>::max() || statements_.contains(last_id_));
   Statement& statement = statements_[last_id_];
   statement.parameters.count = prepared.parameter_count;
-  statement.prepared = {prepared.parsed, prepared.parameter_count};  // Each execution describes its columns anew.
+  // Each execution describes its columns anew.
+  statement.prepared = {prepared.text, prepared.database, prepared.parameter_count};
   statement.bytes = bytes;
   return last_id_;
 }

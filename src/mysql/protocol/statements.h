@@ -27,7 +27,7 @@ class Statements {
   Statements(const Limits& limits, MemoryBudget& budget) : limits_(limits), lease_(budget, kLeaseFreeBytes) {}
 
   // Gives the new statement's id.
-  [[nodiscard]] std::uint32_t add(std::string_view text, const sql::Prepared& prepared);
+  [[nodiscard]] std::uint32_t add(const sql::Prepared& prepared);
   [[nodiscard]] Statement& at(std::uint32_t id);
 
   // These ignore an unknown id, and never throw sql::Error.

@@ -4,7 +4,6 @@
 
 #include "sql/bind/binder.h"
 #include "sql/functions/functions.h"
-#include "sql/functions/in_list.h"
 #include "sql/wording.h"
 
 namespace pinbad::sql {
@@ -36,6 +35,16 @@ std::span<const ast::Expr> parts_of(const ast::Expr& expr) {
 }
 
 }  // namespace
+
+const ast::Expr* find_part(const ast::Expr& expr, bool (*test)(const ast::Expr&)) {
+  const ast::Expr* found = test(expr) ? &expr : nullptr;
+  const auto finds = [&](const ast::Expr& part) { return (found = find_part(part, test)) != nullptr; };
+  if (found != nullptr || std::ranges::any_of(expr.args, finds) || !expr.clauses) return found;
+  for (const auto* keys : {&expr.clauses->order_by, &expr.clauses->partition_by, &expr.clauses->window_order}) {
+    if (std::ranges::any_of(*keys, finds, &ast::Ordering::expr)) break;
+  }
+  return found;
+}
 
 Expr* Binder::bind_alone(const ast::Expr& expr, Expr* subject) {
   Scope scope{.subject = subject};
@@ -103,7 +112,7 @@ Exprs Binder::bind_all(std::span<const ast::Expr> exprs, Scope& scope) {
 
 Expr* Binder::call(const ast::Expr& expr, Scope& scope) {
   if (expr.is_window()) return window(expr, scope);
-  if (expr.kind == Kind::call && is_aggregate(expr.name)) return aggregate(expr, scope);
+  if (is_aggregate_call(expr)) return aggregate(expr, scope);
   if (expr.distinct) fail(ErrorCode::syntax, "Syntax error: only an aggregate takes DISTINCT", expr);
   if (expr.is(Operator::in)) return in(expr, scope);
   if (expr.kind == Kind::operation && is_comparison(expr.op) && is_row(expr.args[0]))
@@ -124,7 +133,11 @@ Expr* Binder::in(const ast::Expr& expr, Scope& scope) {
     Exprs args{bind(tested, scope)};
     const std::size_t first_list_node = context_.node_count();
     for (const ast::Expr& member : std::span(expr.args).subspan(1)) args.push_back(bind(member, scope));
-    return make_in_list(context_, std::move(args), first_list_node);
+    const std::size_t end_of_list = context_.node_count();
+    Expr* test = make_call(context_, args.size() == 2 ? Operator::equal : Operator::in, args);
+    const Call* call = as_call(test, Operator::in);
+    if (call != nullptr && call->size() == 1) context_.destroy_nodes(first_list_node, end_of_list);  // See SortedList.
+    return test;
   }
   Exprs choices;
   for (const ast::Expr& row : std::span(expr.args).subspan(1))

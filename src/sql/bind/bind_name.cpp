@@ -98,11 +98,7 @@ Expr* Binder::find_column(const ast::Expr& expr, Scope& scope) {
 Expr* Binder::from_outside(Expr* outer, Scope& scope) {
   if (outer == nullptr) return nullptr;
   if (std::ranges::count(scope.link->references, outer) == 0) scope.link->references.push_back(outer);
-  // To this query it is no table's column, but something that moves.
-  Expr* value = make_computed(context_, outer->domain, [outer] { return outer->eval(); });
-  value->hides_digits = outer->hides_digits;
-  value->inputs.state = true;
-  return value;
+  return as_outer_value(context_, outer);
 }
 
 Expr* Binder::find_in_scope(const ast::Expr& expr, Scope& scope) {

@@ -19,33 +19,11 @@ using Stage = Scope::Stage;
 using Aliases = Scope::Aliases;
 using JoinKind = ast::TableRef::Join;
 
-// A view's syntax tree, with the text that it points into.
-struct ParsedView final : Node {
-  std::string text;
-  ast::Statement statement;
-};
-
-// Whether `test` holds for an expression directly inside `expr`. Subqueries are not entered.
-bool any_part(const ast::Expr& expr, bool (*test)(const ast::Expr&)) {
-  const auto in = [&](const std::vector<ast::Ordering>& keys) {
-    return std::ranges::any_of(keys, test, &ast::Ordering::expr);
-  };
-  const ast::CallClauses* clauses = expr.clauses.get();
-  return std::ranges::any_of(expr.args, test) ||
-         (clauses != nullptr && (in(clauses->order_by) || in(clauses->partition_by) || in(clauses->window_order)));
-}
-
-bool has_window(const ast::Expr& expr) { return expr.is_window() || any_part(expr, has_window); }
-
-// A call with OVER is a window function, whatever its name.
-bool has_aggregate(const ast::Expr& expr) {
-  return (expr.kind == Kind::call && !expr.is_window() && is_aggregate(expr.name)) || any_part(expr, has_aggregate);
-}
-
 // In the select list, HAVING or ORDER BY.
 bool has_any(const ast::Select& select, bool (*test)(const ast::Expr&)) {
-  return std::ranges::any_of(select.items, test, &ast::SelectItem::expr) ||
-         std::ranges::any_of(select.order_by, test, &ast::Ordering::expr) || (select.having && test(*select.having));
+  const auto has = [&](const ast::Expr& expr) { return find_part(expr, test) != nullptr; };
+  return std::ranges::any_of(select.items, has, &ast::SelectItem::expr) ||
+         std::ranges::any_of(select.order_by, has, &ast::Ordering::expr) || (select.having && has(*select.having));
 }
 
 // The select item that a number in GROUP BY or ORDER BY means; null if `expr` is not written in digits.
@@ -97,11 +75,11 @@ Query* Binder::bind_result(const ast::Select& select, std::uint64_t default_limi
 }
 
 Query* Binder::bind_view(const TableInfo& view) {
-  auto* parsed = context_.make<ParsedView>();
+  auto* parsed = context_.make<OwnedSelect>();
   parsed->text = view.view_select;
-  parsed->statement = Parser(parsed->text, &context_).statement();
+  parsed->select = std::get<ast::Select>(Parser(parsed->text, &context_).statement().body);
   std::string outer_database = std::exchange(view_database_, view.name.database);
-  Query* bound = query(std::get<ast::Select>(parsed->statement.body), nullptr);
+  Query* bound = query(parsed->select, nullptr);
   view_database_ = std::move(outer_database);
   return bound;
 }
@@ -139,8 +117,9 @@ SelectQuery* Binder::query(const ast::Select& syntax, Scope::Link* link) {
     bind_union(syntax, scope);
   }
   if (syntax.where) select.join.require(bind(*syntax.where, scope, {"where clause"}));
-  if (!syntax.group_by.empty() || has_any(syntax, has_aggregate)) bind_grouping(syntax, scope);
-  if (has_any(syntax, has_window)) select.windows = context_.make<Windows>(context_);
+  if (!syntax.group_by.empty() || has_any(syntax, is_aggregate_call)) bind_grouping(syntax, scope);
+  if (has_any(syntax, [](const ast::Expr& expr) { return expr.is_window(); }))
+    select.windows = context_.make<Windows>(context_);
 
   const Stage last_stage = select.windows != nullptr ? Stage::windows : Stage::groups;
   scope.clause = {"field list", last_stage};
@@ -158,11 +137,14 @@ SelectQuery* Binder::query(const ast::Select& syntax, Scope::Link* link) {
 
 // A UNION is the one table of a SELECT *, which does its ORDER BY and LIMIT.
 void Binder::bind_union(const ast::Select& syntax, Scope& scope) {
-  auto* whole = context_.make<UnionQuery>(context_);
-  for (const ast::UnionPart& part : syntax.parts) whole->add(query(*part.select, scope.link), !part.all);
-  whole->finish();
+  std::vector<Query*> parts;
+  std::size_t distinct_parts = 0;
+  for (const ast::UnionPart& part : syntax.parts) {
+    parts.push_back(query(*part.select, scope.link));
+    if (!part.all) distinct_parts = parts.size();
+  }
   auto* source = context_.make<RowSource>(context_, "", 0, false);
-  source->query = whole;
+  source->query = context_.make<UnionQuery>(context_, parts, distinct_parts);
   source->correlated = scope.link != nullptr && !scope.link->references.empty();
   scope.select->join.sources = {source};
   add_columns(*source, scope.columns);

@@ -22,6 +22,12 @@ class TableFinder {
   [[nodiscard]] virtual std::vector<std::unique_ptr<Rows>> read(std::span<const TableRead> reads) = 0;  // As Catalog's.
 };
 
+// The syntax tree of a view or a SHOW, with the text that it points into.
+struct OwnedSelect final : Node {
+  std::string text;
+  ast::Select select;
+};
+
 // Turns syntax into the expressions and queries that run it: resolves names and gives types. Throws Error.
 // The syntax tree, the finder and the parameters must outlive what it makes, which belongs to the context.
 class Binder {
@@ -95,6 +101,14 @@ class Binder {
   std::size_t table_count_ = 0;
   std::size_t depth_ = 0;
 };
+
+// The first of `expr` and the expressions inside it for which `test` holds; null if none. Subqueries are not entered.
+[[nodiscard]] const ast::Expr* find_part(const ast::Expr& expr, bool (*test)(const ast::Expr&));
+
+// A call with OVER is a window function, whatever its name.
+[[nodiscard]] inline bool is_aggregate_call(const ast::Expr& expr) {
+  return expr.kind == ast::Expr::Kind::call && !expr.is_window() && is_aggregate(expr.name);
+}
 
 // Whether the source is what `qualifiers` (a table, or a database and a table) name.
 [[nodiscard]] bool is_named(const RowSource& source, std::span<const std::string> qualifiers);

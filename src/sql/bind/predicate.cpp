@@ -31,7 +31,7 @@ void check(const ast::Expr& expr, const ast::Expr* subject) {
   }
   if (expr.kind == Kind::subquery) refuse("a subquery");
   if (expr.kind == Kind::parameter) refuse("a parameter");
-  if (expr.is_window() || (expr.kind == Kind::call && is_aggregate(expr.name))) refuse("an aggregate");
+  if (expr.is_window() || is_aggregate_call(expr)) refuse("an aggregate");
   for (const ast::Expr& argument : expr.args) check(argument, subject);
   if (expr.kind != Kind::call && expr.kind != Kind::operation) return;
   const Function& function =
@@ -47,13 +47,7 @@ void forget_text(ast::Expr& expr) {
 
 }  // namespace
 
-const ast::Expr* find_subject(const ast::Expr& condition) {
-  if (is_subject(condition)) return &condition;
-  for (const ast::Expr& argument : condition.args) {
-    if (const ast::Expr* found = find_subject(argument)) return found;
-  }
-  return nullptr;
-}
+const ast::Expr* find_subject(const ast::Expr& condition) { return find_part(condition, is_subject); }
 
 std::string canonical_text(const ast::Expr& condition) {
   std::string text;

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include <fmt/core.h>
 
 #include "pinbad/base/assert.h"
+#include "pinbad/base/number.h"
 #include "pinbad/base/text.h"
 #include "pinbad/base/version.h"
 #include "sql/limits.h"
@@ -16,18 +18,7 @@
 namespace pinbad::sql {
 namespace {
 
-enum class Kind : std::uint8_t {
-  flag,
-  number,
-  text,
-  character_set,
-  collation,
-  isolation,
-  mode,
-  zone,
-  fixed_number,
-  fixed_text
-};
+enum class Kind : std::uint8_t { flag, number, text, character_set, collation, isolation, mode, zone, fixed };
 
 struct SystemVariable {
   std::string_view name;
@@ -49,19 +40,19 @@ constexpr auto kSystemVariables = std::to_array<SystemVariable>({
     {"character_set_filesystem", character_set, "binary"},
     {"character_set_results", character_set, "utf8mb4"},
     {"character_set_server", character_set, "utf8mb4"},
-    {"character_set_system", fixed_text, "utf8mb3"},
+    {"character_set_system", fixed, "utf8mb3"},
     {"collation_connection", collation, "utf8mb4_general_ci"},
     {"collation_database", collation, "utf8mb4_general_ci"},
     {"collation_server", collation, "utf8mb4_general_ci"},
     {"default_storage_engine", text, "PINBA"},
-    {"div_precision_increment", fixed_number, "4"},
+    {"div_precision_increment", fixed, "4"},
     {"foreign_key_checks", flag, "1"},
     {"group_concat_max_len", number, "67108864"},
-    {"gtid_mode", fixed_text, "OFF"},
-    {"init_connect", fixed_text, ""},
+    {"gtid_mode", fixed, "OFF"},
+    {"init_connect", fixed, ""},
     {"interactive_timeout", number, "28800"},
-    {"license", fixed_text, "MIT"},
-    {"lower_case_table_names", fixed_number, "0"},
+    {"license", fixed, "MIT"},
+    {"lower_case_table_names", fixed, "0"},
     {"max_allowed_packet", number, "16777216"},
     {"max_execution_time", number, "0"},
     {"max_join_size", number, kUnlimited},
@@ -69,12 +60,12 @@ constexpr auto kSystemVariables = std::to_array<SystemVariable>({
     {"net_read_timeout", number, "30"},
     {"net_write_timeout", number, "60"},
     {"note_verbosity", text, ""},
-    {"performance_schema", fixed_number, "0"},
-    {"protocol_version", fixed_number, "10"},
-    {"query_cache_size", fixed_number, "0"},
+    {"performance_schema", fixed, "0"},
+    {"protocol_version", fixed, "10"},
+    {"query_cache_size", fixed, "0"},
     {"query_cache_type", text, "OFF"},
-    {"read_only", fixed_number, "0"},
-    {"socket", fixed_text, ""},
+    {"read_only", fixed, "0"},
+    {"socket", fixed, ""},
     {"sql_auto_is_null", flag, "0"},
     {"sql_log_bin", flag, "1"},
     {"sql_mode", mode, ""},
@@ -82,13 +73,13 @@ constexpr auto kSystemVariables = std::to_array<SystemVariable>({
     {"sql_quote_show_create", flag, "1"},
     {"sql_safe_updates", flag, "0"},
     {"sql_select_limit", number, kUnlimited},
-    {"system_time_zone", fixed_text, "UTC"},
+    {"system_time_zone", fixed, "UTC"},
     {"time_zone", zone, "+00:00"},
     {"transaction_isolation", isolation, "REPEATABLE-READ"},
     {"transaction_read_only", flag, "0"},
     {"unique_checks", flag, "1"},
-    {"version", fixed_text, kServerVersion},
-    {"version_compile_os", fixed_text, "Linux"},
+    {"version", fixed, kServerVersion},
+    {"version_compile_os", fixed, "Linux"},
     {"wait_timeout", number, "28800"},
 });
 static_assert(std::ranges::is_sorted(kSystemVariables, {}, &SystemVariable::name));
@@ -97,10 +88,8 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 2> kOldNames
     {{"tx_isolation", "transaction_isolation"}, {"tx_read_only", "transaction_read_only"}}};
 
 std::string_view current_name(std::string_view name) {
-  for (const auto& [old, current] : kOldNames) {
-    if (name == old) return current;
-  }
-  return name;
+  const auto* found = std::ranges::find(kOldNames, name, [](const auto& names) { return names.first; });
+  return found == kOldNames.end() ? name : found->second;
 }
 
 const SystemVariable* find_definition(std::string_view name) {
@@ -115,8 +104,7 @@ Value count_of(const Value& value) {
 
 Value initial_value(const SystemVariable& definition) {
   const Value spelled = Value::of_text(definition.initial);
-  return definition.kind == flag || definition.kind == number || definition.kind == fixed_number ? count_of(spelled)
-                                                                                                 : spelled;
+  return parse_number<std::uint64_t>(definition.initial) ? count_of(spelled) : spelled;
 }
 
 // Refuses the modes that would change what a statement means.
@@ -157,7 +145,7 @@ OwnedValue checked(const SystemVariable& definition, const Value& value) {
       if (given.empty() || numeric_prefix(given) != given) throw wrong();
       return OwnedValue(count_of(value));
     case character_set:
-      if (const auto known = find_character_set(given)) return of_text(*known);
+      if (const CollationInfo* known = find_character_set(given)) return of_text(known->character_set());
       throw Error(ErrorCode::unknown_character_set,
                   fmt::format("Unknown character set: '{}'. Use utf8mb4, utf8mb3, latin1 or ascii", excerpt(given)));
     case collation:
@@ -173,12 +161,6 @@ OwnedValue checked(const SystemVariable& definition, const Value& value) {
     default:
       return of_text(given);
   }
-}
-
-std::string_view default_collation(std::string_view name) {
-  if (name == "utf8mb4") return "utf8mb4_general_ci";
-  if (name == "utf8mb3") return "utf8mb3_general_ci";
-  return name == "latin1" ? "latin1_swedish_ci" : name == "ascii" ? "ascii_general_ci" : "binary";
 }
 
 }  // namespace
@@ -229,7 +211,7 @@ Variables::Map Variables::shown(bool global) const {
 void Variables::set_system(std::string_view name, std::optional<Value> value) {
   name = current_name(name);
   const SystemVariable* definition = find_definition(name);
-  if (definition != nullptr ? definition->kind >= fixed_number : globals().contains(name)) {
+  if (definition != nullptr ? definition->kind == fixed : globals().contains(name)) {
     throw Error(ErrorCode::read_only_variable, fmt::format("Variable '{}' is a read only variable", name));
   }
   const OwnedValue given = !value                  ? OwnedValue()
@@ -263,17 +245,13 @@ void Variables::set_names(std::string_view character_set, std::string_view colla
        {"character_set_client", "character_set_connection", "character_set_results"}) {
     set_system(variable, Value::of_text(character_set));
   }
-  if (collation.empty()) collation = default_collation(setting("character_set_client").text());
+  if (collation.empty()) collation = find_character_set(character_set)->name;
   set_system("collation_connection", Value::of_text(collation));
 }
 
 void Variables::store(Map& map, std::string_view name, OwnedValue value) {
   map.erase(std::string(name));
-  std::size_t bytes = value.bytes();
-  for (const Map* variables : {&system_, &user_}) {
-    for (const auto& [other, held] : *variables) bytes += held.bytes();
-  }
-  if (system_.size() + user_.size() >= limits::kVariables || bytes > limits::kVariableBytes) {
+  if (system_.size() + user_.size() >= limits::kVariables || value_bytes() + value.bytes() > limits::kVariableBytes) {
     throw Error(ErrorCode::out_of_memory,
                 fmt::format("A session may set {} variables, of {} bytes in all. Set some to NULL", limits::kVariables,
                             limits::kVariableBytes));
@@ -281,13 +259,14 @@ void Variables::store(Map& map, std::string_view name, OwnedValue value) {
   map.emplace(name, std::move(value));
 }
 
+std::size_t Variables::value_bytes() const {
+  const auto add = [](std::size_t bytes, const Map::value_type& entry) { return bytes + entry.second.bytes(); };
+  return std::accumulate(user_.begin(), user_.end(), std::accumulate(system_.begin(), system_.end(), 0UZ, add), add);
+}
+
 std::size_t Variables::bytes() const {
-  constexpr std::size_t kEntryBytes = 160;  // The map's node, and malloc's share.
-  std::size_t bytes = 0;
-  for (const Map* variables : {&system_, &user_}) {
-    for (const auto& [name, value] : *variables) bytes += kEntryBytes + name.size() + value.bytes();
-  }
-  return bytes;
+  constexpr std::size_t kNodeBytes = allocated_bytes(4 * sizeof(void*) + sizeof(Map::value_type));
+  return value_bytes() + (system_.size() + user_.size()) * (kNodeBytes + allocated_bytes(limits::kNameCharacters));
 }
 
 Value Variables::setting(std::string_view name) const {

@@ -8,10 +8,24 @@
 #include <string_view>
 
 #include "pinbad/sql/session.h"
-#include "sql/values/owned_value.h"
 #include "sql/values/temporal.h"
 
 namespace pinbad::sql {
+
+// A value together with its text.
+class OwnedValue {
+ public:
+  OwnedValue() = default;
+  explicit OwnedValue(const Value& value) : value_(value), bytes_(value.has_bytes() ? value.text() : "") {}
+
+  // Valid until this changes or moves.
+  [[nodiscard]] Value value() const { return value_.has_bytes() ? value_.with_bytes(bytes_.data()) : value_; }
+  [[nodiscard]] std::size_t bytes() const { return bytes_.size(); }
+
+ private:
+  Value value_;
+  std::string bytes_;
+};
 
 // One session's system and user variables, by their lower-case names. Setters throw Error.
 class Variables {
@@ -43,6 +57,7 @@ class Variables {
  private:
   [[nodiscard]] Value setting(std::string_view name) const;  // Requires one of the engine's own.
   [[nodiscard]] Map globals() const;
+  [[nodiscard]] std::size_t value_bytes() const;
   void store(Map& map, std::string_view name, OwnedValue value);
 
   const EngineOptions* options_;

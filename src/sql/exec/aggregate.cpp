@@ -39,13 +39,19 @@ Value finite(double number) {
   return Value::of_real(number);
 }
 
-class Count final : public Folding<std::int64_t> {
- public:
-  Count(Context& context, const AggregateCall& call)
-      : Folding(context, call, {.type = Type::integer, .nullable = false}) {}
-  Value eval() override { return Value::of_integer(states_[group]); }
-  void add(std::size_t into, Value /*value*/) override { ++states_[into]; }
-};
+// An aggregate that two functions describe: `add` takes a value into a group's State, and `result` sums that up.
+template <typename State, typename Add, typename Result>
+Aggregate* fold(Context& context, const AggregateCall& call, Domain domain, Add add, Result result) {
+  struct Fold final : Folding<State> {
+    Fold(Context& c, const AggregateCall& a, Domain d, Add adder, Result summer)
+        : Folding<State>(c, a, d), add_to(adder), result_of(summer) {}
+    void add(std::size_t into, Value value) override { add_to(this->states_[into], value); }
+    Value eval() override { return result_of(this->states_[this->group]); }
+    Add add_to;
+    Result result_of;
+  };
+  return context.make<Fold>(context, call, domain, add, result);
+}
 
 template <typename Number>
 struct Total {
@@ -58,49 +64,6 @@ Domain domain_like(const AggregateCall& call, Type type, int more) {
   const int most = type == Type::real ? kAnyDecimals : decimal::kScaleMax;
   return {type, static_cast<std::uint8_t>(std::min(call.args[0]->domain.decimals + more, most))};
 }
-
-class RealSum final : public Folding<Total<double>> {
- public:
-  RealSum(Context& context, const AggregateCall& call, bool average)
-      : Folding(context, call, domain_like(call, Type::real, average ? decimal::kDivisionDigits : 0)),
-        average_(average) {}
-
-  Value eval() override {
-    const auto [sum, count] = states_[group];
-    return count == 0 ? Value() : finite(average_ ? sum / static_cast<double>(count) : sum);
-  }
-  void add(std::size_t into, Value value) override {
-    states_[into].sum += value.real();
-    ++states_[into].count;
-  }
-
- private:
-  bool average_;
-};
-
-class ExactSum final : public Folding<Total<Value>> {
- public:
-  ExactSum(Context& context, const AggregateCall& call, bool average)
-      : Folding(context, call, domain_like(call, Type::decimal, average ? decimal::kDivisionDigits : 0)),
-        average_(average) {
-    hides_digits = average || call.args[0]->hides_digits;
-  }
-
-  Value eval() override {
-    const auto [sum, count] = states_[group];
-    return count > 0 && average_ ? Value::of_decimal(decimal::divide(sum.decimal(), {count, 0})) : sum;
-  }
-  void add(std::size_t into, Value value) override {
-    auto& [sum, count] = states_[into];
-    const Decimal so_far = count++ == 0 ? Decimal{} : sum.decimal();
-    // It would take 10^14 integers to pass a decimal's digits.
-    sum = Value::of_decimal(value.type() == Type::integer ? Decimal{so_far.digits + value.integer(), 0}
-                                                          : decimal::add(so_far, to_decimal(value)));
-  }
-
- private:
-  bool average_;
-};
 
 // MIN, MAX, or the first value, for a sign of -1, 1 or 0.
 class Chosen final : public Folding<Value> {
@@ -129,73 +92,6 @@ class Chosen final : public Folding<Value> {
 
   int sign_;
   std::pmr::deque<std::pmr::string> bytes_;  // A deque, since values point into short strings too.
-};
-
-struct Moments {
-  double count = 0;
-  double mean = 0;
-  double squares = 0;
-};
-
-// By Welford's method.
-class Variance final : public Folding<Moments> {
- public:
-  Variance(Context& context, const AggregateCall& call, bool of_sample, bool root)
-      : Folding(context, call, domain_like(call, Type::real, decimal::kDivisionDigits)),
-        lost_(of_sample ? 1 : 0),
-        root_(root) {}
-
-  Value eval() override {
-    const Moments& m = states_[group];
-    if (m.count <= lost_) return {};
-    return finite(root_ ? std::sqrt(m.squares / (m.count - lost_)) : m.squares / (m.count - lost_));
-  }
-  void add(std::size_t into, Value value) override {
-    Moments& m = states_[into];
-    const double sample = to_real(value);
-    const double deviation = sample - m.mean;
-    m.mean += deviation / ++m.count;
-    m.squares += deviation * (sample - m.mean);
-  }
-
- private:
-  double lost_;
-  bool root_;
-};
-
-// AND is kept inverted, so that every state starts at 0.
-class Bits final : public Folding<std::uint64_t> {
- public:
-  Bits(Context& context, const AggregateCall& call, char operation)
-      : Folding(context, call, Domain::of(Type::unsigned_integer)), operation_(operation) {}
-
-  Value eval() override { return Value::of_unsigned(operation_ == '&' ? ~states_[group] : states_[group]); }
-  void add(std::size_t into, Value value) override {
-    const auto bits = static_cast<std::uint64_t>(to_whole(value));
-    states_[into] = operation_ == '^' ? states_[into] ^ bits : states_[into] | (operation_ == '&' ? ~bits : bits);
-  }
-
- private:
-  char operation_;
-};
-
-class NumberPercentile final : public Folding<std::pmr::vector<double>> {
- public:
-  NumberPercentile(Context& context, const AggregateCall& call, double percent)
-      : Folding(context, call, Domain::of(Type::real)), percent_(percent) {}
-
-  Value eval() override {
-    std::pmr::vector<double>& samples = states_[group];
-    if (samples.empty()) return {};
-    context_.tick(samples.size());
-    const auto nth = samples.begin() + static_cast<std::ptrdiff_t>(nearest_rank(samples.size(), percent_) - 1);
-    std::ranges::nth_element(samples, nth);
-    return Value::of_real(*nth);
-  }
-  void add(std::size_t into, Value value) override { states_[into].push_back(to_real(value)); }
-
- private:
-  double percent_;
 };
 
 // A group keeps its histograms in their compact stored form, each after its size. The first is the sum of earlier
@@ -267,11 +163,7 @@ class GroupConcat final : public Folding<std::pmr::vector<std::uint32_t>> {
   Value eval() override {
     std::pmr::vector<std::uint32_t>& pieces = states_[group];
     if (pieces.empty()) return {};
-    std::ranges::sort(pieces, [this](std::uint32_t a, std::uint32_t b) {
-      context_.tick();
-      const int order = compare_rows(pieces_[a], pieces_[b], keys_);
-      return order != 0 ? order < 0 : a < b;
-    });
+    sort_rows(context_, pieces_, keys_, pieces);
     text_.clear();
     for (const std::uint32_t& piece : pieces) {
       if (&piece != pieces.data()) append(separator_);
@@ -319,7 +211,24 @@ class GroupConcat final : public Folding<std::pmr::vector<std::uint32_t>> {
 
 Aggregate* make_count(Context& context, AggregateCall& call) {
   if (call.distinct ? call.args.empty() : call.args.size() > 1) throw wrong_argument_count(call.name);
-  return context.make<Count>(context, call);
+  const auto add = [](std::int64_t& count, Value /*value*/) { ++count; };
+  return fold<std::int64_t>(context, call, {.type = Type::integer, .nullable = false}, add, &Value::of_integer);
+}
+
+template <bool kAverage>
+Aggregate* make_exact_sum(Context& context, AggregateCall& call, Domain domain) {
+  const auto add = [](Total<Value>& total, Value value) {
+    const Decimal so_far = total.count++ == 0 ? Decimal{} : total.sum.decimal();
+    // It would take 10^14 integers to pass a decimal's digits.
+    total.sum = Value::of_decimal(value.type() == Type::integer ? Decimal{so_far.digits + value.integer(), 0}
+                                                                : decimal::add(so_far, to_decimal(value)));
+  };
+  Aggregate* made = fold<Total<Value>>(context, call, domain, add, [](const Total<Value>& total) {
+    const auto [sum, count] = total;
+    return count > 0 && kAverage ? Value::of_decimal(decimal::divide(sum.decimal(), {count, 0})) : sum;
+  });
+  made->hides_digits = kAverage || call.args[0]->hides_digits;
+  return made;
 }
 
 template <bool kAverage>
@@ -327,10 +236,41 @@ Aggregate* make_sum(Context& context, AggregateCall& call) {
   Expr*& argument = call.args[0];
   if (argument->domain.type == Type::histogram)
     throw Error(ErrorCode::syntax, "A histogram cannot be summed: use PERCENTILE() or MEDIAN()");
+  const int more = kAverage ? decimal::kDivisionDigits : 0;
   if (is_exact(argument->domain.type) || temporal::is_temporal(argument->domain.type))
-    return context.make<ExactSum>(context, call, kAverage);
+    return make_exact_sum<kAverage>(context, call, domain_like(call, Type::decimal, more));
   argument = coerce(context, argument, Type::real);
-  return context.make<RealSum>(context, call, kAverage);
+  const auto add = [](Total<double>& total, Value value) { total = {total.sum + value.real(), total.count + 1}; };
+  return fold<Total<double>>(context, call, domain_like(call, Type::real, more), add, [](const Total<double>& total) {
+    return total.count == 0 ? Value() : finite(kAverage ? total.sum / static_cast<double>(total.count) : total.sum);
+  });
+}
+
+// By Welford's method. The variance of a sample divides by one less than the count.
+template <bool kOfSample, bool kRoot>
+Aggregate* make_variance(Context& context, AggregateCall& call) {
+  struct Moments {
+    double count = 0;
+    double mean = 0;
+    double squares = 0;
+  };
+  const auto add = [](Moments& m, Value value) {
+    const double deviation = to_real(value) - m.mean;
+    m.mean += deviation / ++m.count;
+    m.squares += deviation * (to_real(value) - m.mean);
+  };
+  return fold<Moments>(context, call, domain_like(call, Type::real, decimal::kDivisionDigits), add, [](Moments m) {
+    const double divisor = m.count - (kOfSample ? 1 : 0);
+    return divisor <= 0 ? Value() : finite(kRoot ? std::sqrt(m.squares / divisor) : m.squares / divisor);
+  });
+}
+
+template <typename Operation, std::uint64_t kOfNoRows = 0>
+Aggregate* make_bits(Context& context, AggregateCall& call) {
+  using Bits = std::optional<std::uint64_t>;
+  const auto add = [](Bits& bits, Value value) { bits = Operation()(bits.value_or(kOfNoRows), to_bits(value)); };
+  return fold<Bits>(context, call, Domain::of(Type::unsigned_integer), add,
+                    [](Bits bits) { return Value::of_unsigned(bits.value_or(kOfNoRows)); });
 }
 
 Aggregate* make_percentile(Context& context, AggregateCall& call) {
@@ -344,7 +284,15 @@ Aggregate* make_percentile(Context& context, AggregateCall& call) {
     call.args.pop_back();
   }
   if (call.args[0]->domain.type == Type::histogram) return context.make<HistogramPercentile>(context, call, percent);
-  return context.make<NumberPercentile>(context, call, percent);
+  using Samples = std::pmr::vector<double>;
+  const auto add = [](Samples& samples, Value value) { samples.push_back(to_real(value)); };
+  return fold<Samples>(context, call, Domain::of(Type::real), add, [&context, percent](Samples& samples) {
+    if (samples.empty()) return Value();
+    context.tick(samples.size());
+    const auto nth = samples.begin() + static_cast<std::ptrdiff_t>(nearest_rank(samples.size(), percent) - 1);
+    std::ranges::nth_element(samples, nth);
+    return Value::of_real(*nth);
+  });
 }
 
 template <typename T, auto... kArguments>
@@ -366,13 +314,13 @@ constexpr auto kAggregates = std::to_array<AggregateFunction>({
     {"min", 1, make<Chosen, -1>},
     {"max", 1, make<Chosen, 1>},
     {"any_value", 1, make<Chosen, 0>},
-    {"variance|var_pop", 1, make<Variance, false, false>, true},
-    {"var_samp", 1, make<Variance, true, false>, true},
-    {"std|stddev|stddev_pop", 1, make<Variance, false, true>, true},
-    {"stddev_samp", 1, make<Variance, true, true>, true},
-    {"bit_and", 1, make<Bits, '&'>},
-    {"bit_or", 1, make<Bits, '|'>},
-    {"bit_xor", 1, make<Bits, '^'>},
+    {"variance|var_pop", 1, make_variance<false, false>, true},
+    {"var_samp", 1, make_variance<true, false>, true},
+    {"std|stddev|stddev_pop", 1, make_variance<false, true>, true},
+    {"stddev_samp", 1, make_variance<true, true>, true},
+    {"bit_and", 1, make_bits<std::bit_and<>, UINT64_MAX>},
+    {"bit_or", 1, make_bits<std::bit_or<>>},
+    {"bit_xor", 1, make_bits<std::bit_xor<>>},
     {"percentile", 2, make_percentile},
     {"median", 1, make_percentile},
     {"group_concat", 0, make<GroupConcat>},

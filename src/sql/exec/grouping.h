@@ -16,8 +16,7 @@ class Carried {
 
   void store(Context& context);
   void load(std::size_t row);
-  void load_nulls();
-  void clear() { rows_.reset(); }
+  void clear();  // The values are NULL until the next load().
   [[nodiscard]] std::size_t size() const { return rows_ ? rows_->size() : 0; }
 
  private:

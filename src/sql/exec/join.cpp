@@ -29,10 +29,6 @@ bool Join::scan_runs(const RunConsumer& consume) {
   return levels_.front()->scan_runs(consume);
 }
 
-void Join::plan() {
-  if (levels_.size() != sources.size()) levels_ = plan_join(context_, sources, conditions_);
-}
-
 bool Join::run_from(std::size_t first, const Proceed& proceed) {
   if (first == levels_.size()) return proceed();
   levels_[first]->start();

@@ -33,6 +33,7 @@ class Join {
   std::vector<RowSource*> sources;
 
  private:
+  // In planner.cpp. Orders the tables, and gives each condition to the first that can test it. Requires their rows.
   void plan();
   bool run_from(std::size_t first, const Proceed& proceed);
 
@@ -41,9 +42,5 @@ class Join {
   Exprs gate_;  // Conditions that need none of the tables.
   std::vector<JoinLevel*> levels_;
 };
-
-// Orders the tables, and gives each condition to the first that can test it. Requires the sources' rows.
-[[nodiscard]] std::vector<JoinLevel*> plan_join(Context& context, std::span<RowSource* const> sources,
-                                                std::span<const Condition> conditions);
 
 }  // namespace pinbad::sql

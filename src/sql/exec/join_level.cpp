@@ -15,11 +15,7 @@ namespace {
 // fit in query_memory, so it waits until scanning has clearly become the worse choice.
 std::uint64_t scans_before_index(const RowSource& source) {
   constexpr std::uint64_t kHugeRows = 2'000'000;
-  return source.rows && source.rows->estimated_count() > kHugeRows ? 16 : 2;
-}
-
-bool is_lower_bound(Comparison comparison) {
-  return comparison == Comparison::greater || comparison == Comparison::greater_or_equal;
+  return source.rows->estimated_count() > kHugeRows ? 16 : 2;
 }
 
 // The test of an integer column that lets through at least what the comparison with `value` does.
@@ -101,7 +97,9 @@ void JoinLevel::start() {
   matched_ = false;
   context_.tick();
   ++starts_;
-  if (access_.keys.empty() || (!index_ && starts_ <= scans_before_index(source_))) return start_scan(false);
+  // A query cannot be walked by a cursor, so its rows always go into an index, if only one without keys.
+  if (source_.query == nullptr && (access_.keys.empty() || starts_ <= scans_before_index(source_)))
+    return start_scan(false);
   if (!index_) build_index();
   const auto key = eval_all(context_, access_.probe, key_) ? index_->keys.find(key_) : std::nullopt;
   position_ = key ? index_->first[*key] : kEnd;
@@ -111,17 +109,6 @@ void JoinLevel::start() {
 // An index outlasts the current rows of other tables, so only constant bounds apply to it.
 void JoinLevel::start_scan(bool for_index) {
   position_ = 0;
-  if (source_.query != nullptr) {
-    if (!query_rows_) {
-      query_rows_.emplace(source_.column_count(), &context_);
-      source_.query->run([this](std::span<const Value> row) {
-        query_rows_->add(row);
-        return true;
-      });
-    }
-    mode_ = Mode::stored;
-    return;
-  }
   source_.stored = nullptr;
   constraints_.clear();
   mode_ = Mode::finished;
@@ -139,7 +126,7 @@ bool JoinLevel::add_constraints(const ColumnBound& bound) {
   const ColumnRef& ref = *bound.ref;
   if (ref.domain.type == Type::datetime) {
     const auto [low, high] = unix_range(context_.zone(), value.civil_micros(), temporal::unit_of(ref.domain.decimals));
-    const bool is_lower = is_lower_bound(bound.comparison);
+    const bool is_lower = bound.comparison == Comparison::greater || bound.comparison == Comparison::greater_or_equal;
     if (is_lower || bound.comparison == Comparison::equal)
       constraints_.push_back({ref.column, Comparison::greater_or_equal, Value::of_integer(low)});
     if (!is_lower) constraints_.push_back({ref.column, Comparison::less_or_equal, Value::of_integer(high)});
@@ -159,9 +146,9 @@ void JoinLevel::build_index() {
   });
   std::pmr::vector<std::uint32_t> last(&context_);
   std::vector<Value> row(nulls_.size());
-  for (start_scan(true); advance();) {
+  const auto add_row = [&] {
     context_.tick();
-    if (!all_true(own_conditions) || !eval_all(context_, access_.keys, key_)) continue;
+    if (!all_true(own_conditions) || !eval_all(context_, access_.keys, key_)) return;
     const auto number = static_cast<std::uint32_t>(index.rows.size());
     for (ColumnRef* ref : source_.refs) row[ref->slot] = ref->eval();
     index.rows.add(row);
@@ -172,8 +159,16 @@ void JoinLevel::build_index() {
     } else {
       index.next[std::exchange(last[key], number)] = number;
     }
+  };
+  if (source_.query == nullptr) {
+    for (start_scan(true); advance();) add_row();
+    return;
   }
-  query_rows_.reset();
+  source_.query->run([&](std::span<const Value> values) {
+    source_.stored = values.data();
+    add_row();
+    return true;
+  });
 }
 
 bool JoinLevel::advance() {
@@ -182,10 +177,6 @@ bool JoinLevel::advance() {
       return source_.cursor->next();
     case Mode::list:
       return advance_in_list();
-    case Mode::stored:
-      if (position_ == query_rows_->size()) return false;
-      source_.stored = (*query_rows_)[position_++].data();
-      return true;
     case Mode::chain:
       if (position_ == kEnd) return false;
       source_.stored = index_->rows[position_].data();

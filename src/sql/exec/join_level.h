@@ -38,10 +38,7 @@ class JoinLevel final : public Node {
   JoinLevel(Context& context, RowSource& source, Access access);
 
   void start();
-  [[nodiscard]] bool next() {
-    if (source_.outer) return next_or_nulls();
-    return next_match();
-  }
+  [[nodiscard]] bool next() { return source_.outer ? next_or_nulls() : next_match(); }
 
   // Runs the source's query and calls `proceed` on each match, keeping nothing. Returns false, having done nothing,
   // if that is not possible or not worth it.
@@ -51,7 +48,7 @@ class JoinLevel final : public Node {
   bool scan_runs(const RunConsumer& consume);
 
  private:
-  enum class Mode : std::uint8_t { finished, cursor, list, stored, chain };
+  enum class Mode : std::uint8_t { finished, cursor, list, chain };
   static constexpr std::uint32_t kEnd = UINT32_MAX;
 
   // The table's rows by key. Those of one key are chained in their order.
@@ -82,13 +79,12 @@ class JoinLevel final : public Node {
   RowSource& source_;
   Access access_;
   Mode mode_ = Mode::finished;
-  std::size_t position_ = 0;  // In the list, the stored rows or the chain.
+  std::size_t position_ = 0;  // In the list or the chain.
   std::uint64_t starts_ = 0;
   bool matched_ = false;
   std::vector<Constraint> constraints_;
   std::vector<Value> key_;
   std::vector<Value> nulls_;
-  std::optional<MemoryRows> query_rows_;
   std::optional<Index> index_;
 };
 

@@ -38,7 +38,7 @@ class KeyTable {
   Context& context_;
   std::vector<Collation> collations_;
   MemoryRows keys_;
-  IdIndex index_{&context_};
+  IdIndex index_;
 };
 
 }  // namespace pinbad::sql

@@ -4,8 +4,7 @@
 #include <cmath>
 
 #include "sql/exec/join.h"
-#include "sql/expr/call.h"
-#include "sql/functions/in_list.h"
+#include "sql/functions/functions.h"
 #include "sql/values/compare.h"
 
 namespace pinbad::sql {
@@ -57,9 +56,9 @@ void add_tests(const Call& call, Comparison comparison, Expr* right, std::vector
   }
 }
 
-void add_list(Analysis& analysis, const InList& list) {
+void add_list(Analysis& analysis, const Call& in, const SortedList& list) {
   // Integers are widened to meet a list of text or fractions.
-  ColumnRef* ref = bounded_column(without_widening(list.tested, Type::decimal), list.tested->domain.collation);
+  ColumnRef* ref = bounded_column(without_widening(in.args[0], Type::decimal), in.collation);
   if (ref == nullptr || !ref->seekable() || (ref->domain.type != Type::integer && ref->domain.type != Type::text))
     return;
   for (const Value& value : list.values) {
@@ -90,7 +89,8 @@ Analysis analyze(const Condition& condition, TableSet all) {
     add_tests(*call, greater_or_equal, call->args[1], analysis.tests);
     add_tests(*call, less_or_equal, call->args[2], analysis.tests);
   }
-  if (const auto* list = dynamic_cast<const InList*>(expr)) add_list(analysis, *list);
+  if (Call* in = as_call(expr, Op::in); in != nullptr && in->size() == 1)
+    add_list(analysis, *in, *in->state<std::optional<SortedList>>());
   return analysis;
 }
 
@@ -257,9 +257,8 @@ class Planner {
 
 }  // namespace
 
-std::vector<JoinLevel*> plan_join(Context& context, std::span<RowSource* const> sources,
-                                  std::span<const Condition> conditions) {
-  return Planner(context, sources, conditions).plan();
+void Join::plan() {
+  if (levels_.size() != sources.size()) levels_ = Planner(context_, sources, conditions_).plan();
 }
 
 }  // namespace pinbad::sql

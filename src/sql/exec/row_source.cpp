@@ -5,38 +5,6 @@
 namespace pinbad::sql {
 namespace {
 
-class DatetimeRef final : public ColumnRef {
- public:
-  DatetimeRef(RowSource& owner, std::size_t index, const temporal::Zone& zone)
-      : ColumnRef(owner, index), zone_(zone), unit_(temporal::unit_of(definition()->decimals)) {}
-
-  Value eval() override { return source.stored != nullptr ? source.stored[slot] : civil(source.cursor->get(column)); }
-
-  void read_run(Value* first, std::size_t stride, std::size_t rows) override {
-    ColumnRef::read_run(first, stride, rows);
-    for (std::size_t i = 0; i < rows; ++i) first[i * stride] = civil(first[i * stride]);
-  }
-
- private:
-  [[nodiscard]] Value civil(const Value& cell) const {
-    return cell.is_null() ? cell : temporal::datetime_value(zone_.to_civil(temporal::floor_to(cell.integer(), unit_)));
-  }
-
-  const temporal::Zone& zone_;
-  std::int64_t unit_;
-};
-
-class TagRef final : public ColumnRef {
- public:
-  TagRef(RowSource& owner, std::string_view tag) : ColumnRef(owner, kTag), name(tag) {
-    domain = Domain::of(Type::text);
-  }
-
-  Value eval() override { return source.stored != nullptr ? source.stored[slot] : source.cursor->tag(name); }
-
-  const std::string name;
-};
-
 Domain domain_of(const Column& column) {
   Domain domain = Domain::of(column.type);
   if (column.type == Type::datetime || column.type == Type::decimal) domain.decimals = column.decimals;
@@ -61,23 +29,32 @@ double RowSource::estimated_rows() const {
 
 ColumnRef* RowSource::column(std::size_t index) {
   if (const auto known = std::ranges::find(refs, index, &ColumnRef::column); known != refs.end()) return *known;
-  const Domain domain = query != nullptr ? query->columns[index].domain : domain_of(table->info().columns[index]);
-  ColumnRef* ref = query == nullptr && domain.type == Type::datetime
-                       ? context_.make<DatetimeRef>(*this, index, context_.zone())
-                       : context_.make<ColumnRef>(*this, index);
-  ref->domain = domain;
+  auto* ref = context_.make<ColumnRef>(*this, index, context_.zone());
+  ref->domain = query != nullptr ? query->columns[index].domain : domain_of(table->info().columns[index]);
   ref->domain.nullable |= outer;
   return refs.emplace_back(ref);
 }
 
 ColumnRef* RowSource::tag(std::string_view name) {
   context_.tick(refs.size());
-  for (ColumnRef* ref : refs) {
-    if (ref->column == ColumnRef::kTag && static_cast<TagRef*>(ref)->name == name) return ref;
-  }
+  const auto is_it = [&](const ColumnRef* ref) { return ref->column == ColumnRef::kTag && ref->tag == name; };
+  if (const auto known = std::ranges::find_if(refs, is_it); known != refs.end()) return *known;
   context_.charge(name.size());
-  ColumnRef* ref = context_.make<TagRef>(*this, name);
+  auto* ref = context_.make<ColumnRef>(*this, ColumnRef::kTag, context_.zone());
+  ref->domain = Domain::of(Type::text);
+  ref->tag = name;
   return refs.emplace_back(ref);
+}
+
+void ColumnRef::read_run(Value* first, std::size_t stride, std::size_t rows) {
+  source.cursor->get_run(column, first, stride);
+  for (std::size_t i = 0; domain.type == Type::datetime && i < rows; ++i) first[i * stride] = civil(first[i * stride]);
+}
+
+Value ColumnRef::civil(const Value& cell) const {
+  if (cell.is_null()) return cell;
+  return temporal::datetime_value(
+      zone_.to_civil(temporal::floor_to(cell.integer(), temporal::unit_of(domain.decimals))));
 }
 
 std::optional<std::size_t> RowRun::slot_of(const Expr* expr) const {

@@ -49,21 +49,21 @@ class RowSource final : public Node {
 };
 
 // A column or tag of a source's current row.
-class ColumnRef : public Expr {
+class ColumnRef final : public Expr {
  public:
   static constexpr std::size_t kTag = SIZE_MAX;
 
-  ColumnRef(RowSource& owner, std::size_t index)
-      : source(owner), column(index), slot(owner.query != nullptr ? index : owner.refs.size()) {
+  ColumnRef(RowSource& owner, std::size_t index, const temporal::Zone& zone)
+      : source(owner), column(index), slot(owner.query != nullptr ? index : owner.refs.size()), zone_(zone) {
     inputs.tables = owner.bit;
   }
 
-  Value eval() override { return source.stored != nullptr ? source.stored[slot] : source.cursor->get(column); }
-
-  // As Cursor::get_run().
-  virtual void read_run(Value* first, std::size_t stride, std::size_t /*rows*/) {
-    source.cursor->get_run(column, first, stride);
+  Value eval() override {
+    if (source.stored != nullptr) return source.stored[slot];
+    if (column == kTag) return source.cursor->tag(tag);
+    return domain.type == Type::datetime ? civil(source.cursor->get(column)) : source.cursor->get(column);
   }
+  void read_run(Value* first, std::size_t stride, std::size_t rows);  // As Cursor::get_run().
 
   // Null for a tag, or a column of a query.
   [[nodiscard]] const Column* definition() const {
@@ -74,6 +74,12 @@ class ColumnRef : public Expr {
   RowSource& source;
   const std::size_t column;
   const std::size_t slot;
+  std::string tag;  // Its name, if `column` is kTag.
+
+ private:
+  [[nodiscard]] Value civil(const Value& cell) const;  // A table's Unix time, on the session's calendar.
+
+  const temporal::Zone& zone_;
 };
 
 // Some rows of a source, each laid out as RowSource::stored wants it.

@@ -115,22 +115,19 @@ double SelectQuery::estimated_rows() const {
   return std::min(rows, static_cast<double>(limit));
 }
 
-void UnionQuery::add(Query* part, bool distinct) {
-  if (parts_.empty()) columns = part->columns;
-  if (part->columns.size() != columns.size())
-    throw Error(ErrorCode::union_mismatch, "The used SELECT statements have a different number of columns");
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    columns[i].domain = common_domain(columns[i].domain, part->columns[i].domain);
-    columns[i].origin = nullptr;
+UnionQuery::UnionQuery(Context& context, std::span<Query* const> parts, std::size_t distinct_parts)
+    : context_(context), distinct_parts_(distinct_parts) {
+  columns = parts[0]->columns;
+  for (const Query* part : parts) {
+    if (part->columns.size() != columns.size())
+      throw Error(ErrorCode::union_mismatch, "The used SELECT statements have a different number of columns");
+    for (std::size_t i = 0; i < columns.size(); ++i)
+      columns[i] = {columns[i].name, common_domain(columns[i].domain, part->columns[i].domain)};
   }
-  parts_.push_back({part});
-  if (distinct) distinct_parts_ = parts_.size();
-}
-
-void UnionQuery::finish() {
-  for (Part& part : parts_) {
+  for (Query* query : parts) {
+    Part& part = parts_.emplace_back(Part{query});
     for (std::size_t i = 0; i < columns.size(); ++i) {
-      part.slots.push_back(context_.make<Slot>(part.query->columns[i].domain));
+      part.slots.push_back(context_.make<Slot>(query->columns[i].domain));
       part.converted.push_back(coerce(context_, part.slots.back(), columns[i].domain.type));
     }
   }

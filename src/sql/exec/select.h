@@ -45,11 +45,8 @@ class SelectQuery final : public Query {
 
 class UnionQuery final : public Query {
  public:
-  explicit UnionQuery(Context& context) : context_(context) {}
-
-  // Throws Error if the number of columns differs. `distinct` removes repeats from this part and all before it.
-  void add(Query* part, bool distinct);
-  void finish();  // After the last add().
+  // Repeats are removed from the first `distinct_parts`. Throws Error if the numbers of columns differ.
+  UnionQuery(Context& context, std::span<Query* const> parts, std::size_t distinct_parts);
 
   void run(const RowConsumer& consume) override;
   [[nodiscard]] double estimated_rows() const override;
@@ -63,7 +60,7 @@ class UnionQuery final : public Query {
 
   Context& context_;
   std::vector<Part> parts_;
-  std::size_t distinct_parts_ = 0;
+  std::size_t distinct_parts_;
 };
 
 }  // namespace pinbad::sql

@@ -25,7 +25,10 @@ struct SortKey {
   return 0;
 }
 
-// The positions of the first `count` rows in sorted order. Equal rows keep their order.
+// Sorts positions in `rows`, and keeps the first `count`. Equal rows keep their order.
+void sort_rows(Context& context, const MemoryRows& rows, std::span<const SortKey> keys,
+               std::pmr::vector<std::uint32_t>& order, std::uint64_t count = UINT64_MAX);
+// The same for the positions of all rows.
 [[nodiscard]] std::pmr::vector<std::uint32_t> sorted_order(Context& context, const MemoryRows& rows,
                                                            std::span<const SortKey> keys,
                                                            std::uint64_t count = UINT64_MAX);

@@ -11,17 +11,18 @@
 namespace pinbad::sql {
 namespace {
 
-// Remembers what `inner` gave for each combination of `keys`, which are all that it depends on.
+// Remembers what `compute` gave for each combination of `keys`, which are all that it depends on.
 class Memo final : public Expr {
  public:
-  Memo(Context& context, Expr* inner, Exprs keys)
+  Memo(Context& context, const Domain& result, Exprs keys, std::function<Value()> compute)
       : context_(context),
-        inner_(inner),
+        compute_(std::move(compute)),
         keys_(std::move(keys)),
         key_(keys_.size()),
         seen_(context, std::vector(keys_.size(), Collation::binary)),
         results_(1, &context) {
-    domain = inner->domain;
+    domain = result;
+    domain.nullable = true;
     inputs = inputs_of(keys_);
   }
 
@@ -30,15 +31,15 @@ class Memo final : public Expr {
     if (keys_.empty() && results_.size() == 1) return results_[0][0];
     eval_all(context_, keys_, key_);
     if (const std::optional<std::size_t> known = seen_.find(key_)) return results_[*known][0];
-    if (seen_.size() == kEntriesMax) return inner_->eval();
+    if (seen_.size() == kEntriesMax) return compute_();
     seen_.insert(key_);
-    results_.add({inner_->eval()});
+    results_.add({compute_()});
     return results_[results_.size() - 1][0];
   }
 
  private:
   Context& context_;
-  Expr* inner_;
+  std::function<Value()> compute_;
   Exprs keys_;
   std::vector<Value> key_;
   KeyTable seen_;
@@ -144,28 +145,24 @@ class SetTest final : public Expr {
 
 Expr* make_scalar(Context& context, const Subquery& subquery) {
   PINBAD_ASSERT(subquery.query->columns.size() == 1);
-  Expr* scalar = make_computed(context, subquery.query->columns[0].domain,
-                               [query = subquery.query, rows = MemoryRows(1, &context)]() mutable {
-                                 rows.clear();
-                                 query->run([&](std::span<const Value> row) {
-                                   if (rows.size() > 0)
-                                     throw Error(ErrorCode::subquery_rows, "Subquery returns more than 1 row");
-                                   rows.add(row);
-                                   return true;
-                                 });
-                                 return rows.size() > 0 ? rows[0][0] : Value();
-                               });
-  scalar->domain.nullable = true;
-  return context.make<Memo>(context, scalar, subquery.references);
+  const auto only_value = [query = subquery.query, rows = std::make_shared<MemoryRows>(1, &context)] {
+    rows->clear();
+    query->run([&](std::span<const Value> row) {
+      if (rows->size() > 0) throw Error(ErrorCode::subquery_rows, "Subquery returns more than 1 row");
+      rows->add(row);
+      return true;
+    });
+    return rows->size() > 0 ? (*rows)[0][0] : Value();
+  };
+  return context.make<Memo>(context, subquery.query->columns[0].domain, subquery.references, only_value);
 }
 
 Expr* make_exists(Context& context, const Subquery& subquery) {
-  Expr* exists = make_computed(context, Domain::of(Type::integer), [query = subquery.query] {
+  return context.make<Memo>(context, Domain::of(Type::integer), subquery.references, [query = subquery.query] {
     bool found = false;
     query->run([&](std::span<const Value>) { return !(found = true); });
     return of_bool(found);
   });
-  return context.make<Memo>(context, exists, subquery.references);
 }
 
 Expr* make_quantified(Context& context, Exprs tested, Operator comparison, bool all, const Subquery& subquery) {
@@ -175,7 +172,7 @@ Expr* make_quantified(Context& context, Exprs tested, Operator comparison, bool 
   Expr* test = context.make<SetTest>(context, tested, comparison, all, subquery);
   if (subquery.references.empty()) return test;
   tested.insert(tested.end(), subquery.references.begin(), subquery.references.end());
-  return context.make<Memo>(context, test, std::move(tested));
+  return context.make<Memo>(context, test->domain, std::move(tested), [test] { return test->eval(); });
 }
 
 }  // namespace pinbad::sql

@@ -28,6 +28,7 @@ Expr* convert_argument(Context& context, Expr* argument, char letter) {
                 letter == 't'   ? Type::text
                 : letter == 'i' ? Type::integer
                 : letter == 'd' ? Type::datetime
+                : letter == 'c' ? Type::time
                                 : Type::real);
 }
 

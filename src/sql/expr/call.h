@@ -2,7 +2,6 @@
 
 #include <any>
 #include <cstdint>
-#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -26,9 +25,9 @@ struct Function {
   };
 
   FunctionName name;  // Text has '|' between synonyms. A name may have a row for each number of arguments.
-  // A letter for each argument says what it is converted to: t text, i integer, r real, d datetime, n some number,
-  // a any type as it is shown, and x any type with its hidden digits. Those after '[' are optional, and '*' repeats the
-  // last.
+  // A letter for each argument says what it is converted to: t text, i integer, r real, d datetime, c clock time,
+  // n some number, a any type as it is shown, and x any type with its hidden digits. Those after '[' are optional, and
+  // '*' repeats the last.
   std::string_view signature;
   Type type;
   Value (*run)(Call&);

@@ -49,6 +49,14 @@ constexpr Function kComparableDatetime{{}, "x", Type::datetime, to_comparable};
 constexpr Function kShownDigits{{}, "x", Type::decimal, to_shown_digits, [](Call& c) { c.domain = c.args[0]->domain; }};
 constexpr Function kSameText{{}, "t", Type::text, first_argument};
 
+void prepare_outer_value(Call& c) {
+  c.domain = c.args[0]->domain;
+  c.hides_digits = c.args[0]->hides_digits;
+  c.inputs = {.state = true};
+}
+
+constexpr Function kOuterValue{{}, "x", Type::null, first_argument, prepare_outer_value};
+
 const Function& conversion_to(Type type) {
   const auto* found = std::ranges::find(kConversions, type == Type::histogram ? Type::text : type, &Function::type);
   PINBAD_ASSERT(found != kConversions.end());
@@ -93,6 +101,8 @@ Value to_temporal(Call& c) {
 Expr* as_shown(Context& context, Expr* expr) {
   return expr->hides_digits ? make_call(context, kShownDigits, {expr}) : expr;
 }
+
+Expr* as_outer_value(Context& context, Expr* expr) { return make_call(context, kOuterValue, {expr}); }
 
 Expr* coerce(Context& context, Expr* expr, Type type) {
   if (expr->domain.type == type || expr->domain.type == Type::null) return expr;

@@ -89,22 +89,6 @@ class Slot final : public Expr {
   Value value;
 };
 
-// Gives what a function object returns. Its maker sets `inputs`.
-template <typename Compute>
-class Computed final : public Expr {
- public:
-  Computed(const Domain& value_domain, Compute compute) : compute_(std::move(compute)) { domain = value_domain; }
-  Value eval() override { return compute_(); }
-
- private:
-  Compute compute_;
-};
-
-template <typename Compute>
-[[nodiscard]] Expr* make_computed(Context& context, const Domain& domain, Compute compute) {
-  return context.make<Computed<Compute>>(domain, std::move(compute));
-}
-
 [[nodiscard]] Expr* make_constant(Context& context, const Value& value);
 [[nodiscard]] inline bool is_constant(const Expr* expr) { return dynamic_cast<const Constant*>(expr) != nullptr; }
 
@@ -122,6 +106,8 @@ template <typename Compute>
 
 [[nodiscard]] Expr* with_collation(Context& context, Expr* expr, Collation collation);
 
+// `expr` as a subquery sees it: no column of its own tables, but something that moves.
+[[nodiscard]] Expr* as_outer_value(Context& context, Expr* expr);
 // The digits after the seconds that `expr` has when it is read as a time.
 [[nodiscard]] std::uint8_t second_decimals(Expr* expr);
 

@@ -6,8 +6,6 @@
 
 #include "pinbad/base/text.h"
 #include "sql/functions/functions.h"
-#include "sql/values/convert.h"
-#include "sql/wording.h"
 
 // The parts of dates and times, and their spellings.
 namespace pinbad::sql {
@@ -54,21 +52,10 @@ Week week_of(std::int64_t micros, std::int64_t mode) {
   return {year, static_cast<int>((day - first_week(year) + 7) / 7)};
 }
 
-// A time's hours do not wrap at 24.
-CivilTime civil_time_of(const Value& value) {
-  if (value.type() != Type::time) return civil_time(value.civil_micros());
-  const std::int64_t micros = std::abs(value.civil_micros());
-  const CivilTime clock = civil_time(micros);
-  return {
-      .hour = static_cast<int>(micros / kHour), .minute = clock.minute, .second = clock.second, .micro = clock.micro};
-}
-
 template <int CivilTime::* kField>
 Value part(Call& c) {
   return Value::of_integer(civil_time_of(c[0]).*kField);
 }
-
-void as_time(Call& c) { c.args[0] = coerce(c.context, c.args[0], Type::time); }
 
 void prepare_extract(Call& c) {
   const Unit& first = prepare_units(c, 0, true).front();
@@ -277,10 +264,10 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"year", "d", integer, part<&CivilTime::year>},
     {"month", "d", integer, part<&CivilTime::month>},
     {"day|dayofmonth", "d", integer, part<&CivilTime::day>},
-    {"hour", "a", integer, part<&CivilTime::hour>, as_time},
-    {"minute", "a", integer, part<&CivilTime::minute>, as_time},
-    {"second", "a", integer, part<&CivilTime::second>, as_time},
-    {"microsecond", "a", integer, part<&CivilTime::micro>, as_time},
+    {"hour", "c", integer, part<&CivilTime::hour>},
+    {"minute", "c", integer, part<&CivilTime::minute>},
+    {"second", "c", integer, part<&CivilTime::second>},
+    {"microsecond", "c", integer, part<&CivilTime::micro>},
     {"quarter", "d", integer, [](Call& c) { return Value::of_integer((civil_time(c.micros(0)).month + 2) / 3); }},
     {"dayofyear", "d", integer, [](Call& c) { return Value::of_integer(day_of_year(c.micros(0))); }},
     {"weekday", "d", integer, [](Call& c) { return Value::of_integer(weekday(day_number(c.micros(0)))); }},
@@ -298,7 +285,7 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"last_day", "d", date, last_day},
     {"makedate", "ii", date, make_date},
     {"date_format", "dt", text, format},
-    {"time_format", "at", text, format, as_time},
+    {"time_format", "ct", text, format},
     {"str_to_date", "tt", datetime, scan, prepare_scan},
 });
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <span>
-#include <string_view>
 
+#include "pinbad/sql/memory_rows.h"
 #include "sql/expr/call.h"
 
 // The tables of functions, one for each file here. To add a function, add a row.
@@ -27,6 +27,14 @@ using ast::Operator;
   const Function& function = find_function(name, args.size());
   return make_call(context, function, std::move(args));
 }
+
+// An IN with a list of constants keeps them so, as its optional state, in place of all arguments but the first.
+// That takes 16 bytes for each, which matters since a view keeps it for good.
+struct SortedList {
+  std::pmr::vector<Value> values;  // Without NULL.
+  MemoryRows bytes;
+  bool has_null = false;
+};
 
 // Reads the constant argument that names a unit, or a span such as HOUR_SECOND, and keeps that as the call's state.
 temporal::Units prepare_units(Call& call, std::size_t position, bool may_span);

@@ -6,7 +6,6 @@
 #include "sql/functions/functions.h"
 #include "sql/values/compare.h"
 #include "sql/values/convert.h"
-#include "sql/values/decimal.h"
 
 // Comparisons, logic, and choices between values.
 namespace pinbad::sql {
@@ -62,16 +61,52 @@ Value between(Call& c) {
   return low.is_null() || high.is_null() ? Value() : of_bool(true);
 }
 
+// The one type that is right for comparing with every member of an IN's list, if those are constants and there is one.
+std::optional<Type> list_type(const Call& c) {
+  std::optional<Type> type;
+  for (const Expr* member : std::span(c.args).subspan(1)) {
+    if (!is_constant(member)) return std::nullopt;
+    if (member->domain.type == Type::null) continue;
+    const Type pair = comparison_type(c.args[0]->domain.type, member->domain.type);
+    if (type && pair != *type && !(is_exact(pair) && is_exact(*type))) return std::nullopt;
+    type = !type || pair == *type ? pair : Type::decimal;  // That is right for any two exact numbers.
+  }
+  return type;
+}
+
+bool is_before(Call& c, const Value& a, const Value& b) {
+  c.context.tick_for(a);
+  return compare(a, b, c.collation) < 0;
+}
+
+void prepare_in(Call& c) {
+  const std::optional<Type> type = list_type(c);
+  if (!type || is_constant(c.args[0])) return;
+  auto& [values, bytes, has_null] = c.state<std::optional<SortedList>>().emplace(
+      SortedList{std::pmr::vector<Value>(&c.context), MemoryRows(0, &c.context)});
+  const std::size_t first_conversion = c.context.node_count();
+  values.reserve(c.size() - 1);
+  for (Expr* member : std::span(c.args).subspan(1))
+    values.push_back(bytes.keep(coerce_to_compare(c.context, member, *type)->eval()));
+  has_null = std::erase_if(values, std::mem_fn(&Value::is_null)) > 0;
+  c.context.destroy_nodes(first_conversion, c.context.node_count());
+  std::ranges::sort(values, std::bind_front(is_before, std::ref(c)));
+  c.args = Exprs{coerce_to_compare(c.context, c.args[0], *type)};
+}
+
 Value in_list(Call& c) {
   const Value value = c.eval(0);
   if (value.is_null()) return {};
-  Value otherwise = of_bool(false);
+  const auto& list = c.state<std::optional<SortedList>>();
+  if (list && std::ranges::binary_search(list->values, value, std::bind_front(is_before, std::ref(c))))
+    return of_bool(true);
+  bool has_null = list && list->has_null;
   for (std::size_t i = 1; i < c.size(); ++i) {
     const Value candidate = c.eval(i);
-    if (candidate.is_null()) otherwise = {};
+    has_null |= candidate.is_null();
     if (compare(value, candidate, c.collation) == 0) return of_bool(true);
   }
-  return otherwise;
+  return has_null ? Value() : of_bool(false);
 }
 
 // AND ends at the first false operand, and OR at the first true one.
@@ -109,12 +144,18 @@ Value case_when(Call& c) {
   return c.eval(c.size() - 1);
 }
 
-Value case_value(Call& c) {
+// The first of every `step`th argument, from 1 to before `end`, that equals argument 0; otherwise 0.
+std::size_t position_of_equal(Call& c, std::size_t step, std::size_t end) {
   const Value value = c.eval(0);
-  for (std::size_t i = 1; !value.is_null() && i + 1 < c.size(); i += 2) {
-    if (compare(value, c.eval(i), c.collation) == 0) return c.eval(i + 1);
+  for (std::size_t i = 1; !value.is_null() && i < end; i += step) {
+    if (compare(value, c.eval(i), c.collation) == 0) return i;
   }
-  return c.eval(c.size() - 1);
+  return 0;
+}
+
+Value case_value(Call& c) {
+  const std::size_t found = position_of_equal(c, 2, c.size() - 1);
+  return c.eval(found > 0 ? found + 1 : c.size() - 1);
 }
 
 Value coalesce(Call& c) {
@@ -155,13 +196,7 @@ Value extreme(Call& c) {
   return best;
 }
 
-Value field(Call& c) {
-  const Value value = c.eval(0);
-  for (std::size_t i = 1; !value.is_null() && i < c.size(); ++i) {
-    if (compare(value, c.eval(i), c.collation) == 0) return Value::of_integer(static_cast<std::int64_t>(i));
-  }
-  return Value::of_integer(0);
-}
+Value field(Call& c) { return Value::of_integer(static_cast<std::int64_t>(position_of_equal(c, 1, c.size()))); }
 
 Value element(Call& c) {
   const Value index = c.eval(0);
@@ -198,7 +233,7 @@ constexpr auto kFunctions = std::to_array<Function>({
     {Operator::null_safe_equal, "aa", integer,
      [](Call& c) { return of_bool(compare(c.eval(0), c.eval(1), c.collation) == 0); }, prepare_comparison, lazy},
     {Operator::between, "aaa", integer, between, prepare_between, lazy},
-    {Operator::in, "aa*", integer, in_list, nullptr, lazy},
+    {Operator::in, "aa*", integer, in_list, prepare_in, lazy},
     {Operator::is_null, "x", integer, is_null, nullptr, lazy},
     {"isnull", "x", integer, is_null, nullptr, lazy},
     {Operator::is_true, "x", integer, [](Call& c) { return of_bool(is_true(c.eval(0))); }, nullptr, lazy},

@@ -192,13 +192,9 @@ Value random_number(Call& c) {
   return Value::of_real(static_cast<double>(a) / kModulus);
 }
 
-std::uint64_t bits(const Value& value) {
-  return static_cast<std::uint64_t>(std::clamp<Int128>(to_whole(value), INT64_MIN, UINT64_MAX));
-}
-
 template <typename Operation>
 Value bitwise(Call& c) {
-  return Value::of_unsigned(Operation()(bits(c[0]), bits(c[1])));
+  return Value::of_unsigned(Operation()(to_bits(c[0]), to_bits(c[1])));
 }
 
 using enum Type;
@@ -242,12 +238,12 @@ constexpr auto kFunctions = std::to_array<Function>({
     {Operator::bit_and, "xx", unsigned_integer, bitwise<std::bit_and<>>},
     {Operator::bit_or, "xx", unsigned_integer, bitwise<std::bit_or<>>},
     {Operator::bit_xor, "xx", unsigned_integer, bitwise<std::bit_xor<>>},
-    {Operator::bit_not, "x", unsigned_integer, [](Call& c) { return Value::of_unsigned(~bits(c[0])); }},
+    {Operator::bit_not, "x", unsigned_integer, [](Call& c) { return Value::of_unsigned(~to_bits(c[0])); }},
     {Operator::shift_left, "xx", unsigned_integer,
-     [](Call& c) { return Value::of_unsigned(bits(c[1]) < 64 ? bits(c[0]) << bits(c[1]) : 0); }},
+     [](Call& c) { return Value::of_unsigned(to_bits(c[1]) < 64 ? to_bits(c[0]) << to_bits(c[1]) : 0); }},
     {Operator::shift_right, "xx", unsigned_integer,
-     [](Call& c) { return Value::of_unsigned(bits(c[1]) < 64 ? bits(c[0]) >> bits(c[1]) : 0); }},
-    {"bit_count", "x", integer, [](Call& c) { return Value::of_integer(std::popcount(bits(c[0]))); }},
+     [](Call& c) { return Value::of_unsigned(to_bits(c[1]) < 64 ? to_bits(c[0]) >> to_bits(c[1]) : 0); }},
+    {"bit_count", "x", integer, [](Call& c) { return Value::of_integer(std::popcount(to_bits(c[0]))); }},
 });
 
 }  // namespace

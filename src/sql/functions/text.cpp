@@ -100,27 +100,29 @@ Value insert(Call& c) {
       out.append(text, 0, at).append(c.text(3)).append(rest, offset_of_character(rest, c.integer(2))));
 }
 
-std::string_view in_upper_case(std::string_view text, Collation collation, std::string& storage) {
+// `text` with each character changed, in `storage`, unless the collation tells all characters apart.
+std::string_view folded(std::string_view text, char32_t (*change)(char32_t), Collation collation,
+                        std::string& storage) {
   if (collation != Collation::general) return text;
-  while (!text.empty()) append_character(upper_case(take_character(text)), storage);
+  while (!text.empty()) append_character(change(take_character(text)), storage);
   return storage;
 }
 
 // Ignores case but, as in MySQL, finds no 'e' in an 'é'.
 Value locate(Call& c, std::string_view piece, std::string_view text, std::int64_t start) {
   if (start < 1 || (start > 1 && std::cmp_greater(start - 1, count_characters(text)))) return of_size(0);
-  text = in_upper_case(text.substr(offset_of_character(text, start - 1)), c.collation, c.buffer(text.size()));
+  text = folded(text.substr(offset_of_character(text, start - 1)), upper_case, c.collation, c.buffer(text.size()));
   const auto scratch = c.context.borrow(2 * piece.size());
   std::string storage;
-  const std::size_t at = find(text, in_upper_case(piece, c.collation, storage));
+  const std::size_t at = find(text, folded(piece, upper_case, c.collation, storage));
   return of_size(at == kNowhere ? 0 : start + count_characters(text.substr(0, at)));
 }
 
 Value find_in_set(Call& c) {
   const auto scratch = c.context.borrow(2 * c.text(0).size());
   std::string storage;
-  const std::string_view wanted = fold(c.text(0), c.collation, storage);
-  const std::string_view list = fold(c.text(1), c.collation, c.buffer(c.text(1).size()));
+  const std::string_view wanted = folded(c.text(0), general_weight, c.collation, storage);
+  const std::string_view list = folded(c.text(1), general_weight, c.collation, c.buffer(c.text(1).size()));
   for (std::size_t start = 0, position = 1; !list.empty() && start <= list.size(); ++position) {
     const std::size_t end = std::min(list.find(',', start), list.size());
     if (list.substr(start, end - start) == wanted) return of_size(position);
@@ -133,8 +135,7 @@ template <char32_t (*kChange)(char32_t)>
 Value change_case(Call& c) {
   if (c.collation == Collation::binary) return c[0];
   std::string& out = c.buffer(c.text(0).size() * 3 / 2);  // A letter of two bytes may have a capital of three.
-  for (std::string_view text = c.text(0); !text.empty();) append_character(kChange(take_character(text)), out);
-  return Value::of_text(out);
+  return Value::of_text(folded(c.text(0), kChange, Collation::general, out));
 }
 
 template <bool kLeading, bool kTrailing>

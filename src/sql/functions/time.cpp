@@ -214,11 +214,6 @@ Value make_time(Call& c) {
   return time_value(hours < 0 ? hours - rest : hours + rest);
 }
 
-void prepare_time_to_seconds(Call& c) {
-  c.args[0] = coerce(c.context, c.args[0], Type::time);
-  prepare_seconds(c);
-}
-
 using enum Type;
 using enum Function::Traits;
 
@@ -245,7 +240,7 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"subtime", "aa", text, add_time<-1>, prepare_add_time},
     {"timestamp", "da", datetime, add_time<1>, prepare_add_time},
     {"sec_to_time", "a", time, seconds_to_time, keep_second_decimals},
-    {"time_to_sec", "a", integer, [](Call& c) { return of_seconds(c, c.micros(0)); }, prepare_time_to_seconds},
+    {"time_to_sec", "c", integer, [](Call& c) { return of_seconds(c, c.micros(0)); }, prepare_seconds},
     {"maketime", "iin", time, make_time, [](Call& c) { c.domain.decimals = second_decimals(c.args[2]); }},
 });
 

@@ -5,6 +5,7 @@
 #include <absl/strings/ascii.h>
 #include <fmt/core.h>
 
+#include "pinbad/base/number.h"
 #include "pinbad/base/text.h"
 
 namespace pinbad::sql {
@@ -87,10 +88,8 @@ void Lexer::skip_block_comment() {
   const std::size_t end = text_.find("*/", at_ + 2);
   if (end == std::string_view::npos) fail(&text_[at_], "Syntax error: this comment is not closed");
   if (peek(2) == '!' && !in_executed_comment_) {
-    int version = 0;
-    std::size_t digits = 0;
-    for (; digits < 6 && absl::ascii_isdigit(peek(3 + digits)); ++digits)
-      version = version * 10 + (peek(3 + digits) - '0');
+    const std::size_t digits = std::min<std::size_t>(text_.find_first_not_of("0123456789", at_ + 3) - at_ - 3, 6);
+    const int version = parse_number<int>(text_.substr(at_ + 3, digits)).value_or(0);
     if (version <= kVersionId) {
       at_ += 3 + (digits >= 5 ? digits : 0);
       in_executed_comment_ = true;

@@ -58,7 +58,7 @@ void Parser::arguments(ast::Expr& call) {
     expect("from");
     add_expression(call);
   } else if (is("position")) {
-    add_operand(call);
+    add_expression(call, kBitOr);  // It stops before IN.
     expect("in");
     add_expression(call);
   } else {

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <array>
 #include <cfloat>
-#include <charconv>
 #include <cmath>
 #include <utility>
 
+#include "pinbad/base/number.h"
 #include "pinbad/base/text.h"
 #include "sql/parse/parser.h"
 #include "sql/values/convert.h"
@@ -16,23 +16,6 @@ namespace {
 
 using Kind = ast::Expr::Kind;
 using Op = ast::Operator;
-
-enum Precedence : std::uint8_t {
-  kOr = 1,
-  kXor,
-  kAnd,
-  kNot,
-  kComparison,
-  kPredicate,
-  kBitOr,
-  kBitAnd,
-  kShift,
-  kSum,
-  kProduct,
-  kBitXor,
-  kPrefix,
-  kCollate,
-};
 
 struct OperatorSyntax {
   std::string_view spelling;
@@ -159,15 +142,9 @@ bool Parser::extend_with_operator(ast::Expr& left, const char* start, int preced
 
 void Parser::extend_with_is(ast::Expr& left, const char* start) {
   const bool negated = accept("not");
-  if (accept_any({"null", "unknown"})) {
-    wrap(left, Op::is_null, start);
-  } else if (accept("true")) {
-    wrap(left, Op::is_true, start);
-  } else if (accept("false")) {
-    wrap(left, Op::is_false, start);
-  } else {
-    expected("NULL, TRUE or FALSE");
-  }
+  const Op test = at("true") ? Op::is_true : at("false") ? Op::is_false : Op::is_null;
+  if (!accept_any({"null", "unknown", "true", "false"})) expected("NULL, TRUE or FALSE");
+  wrap(left, test, start);
   if (negated) wrap(left, Op::logical_not, start);
 }
 
@@ -294,10 +271,8 @@ ast::Expr Parser::number() {
   const double size = to_real(spelled);
   if (size == DBL_MAX && !text.starts_with("1.79769"))
     lexer_.fail(text.data(), "DOUBLE value is out of range", ErrorCode::out_of_range);
-  std::uint64_t whole = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), whole);
-  Type type = whole > INT64_MAX ? Type::unsigned_integer : Type::integer;
-  if (error != std::errc() || end != text.data() + text.size()) type = Type::decimal;
+  const auto whole = parse_number<std::uint64_t>(text);
+  Type type = !whole ? Type::decimal : *whole > INT64_MAX ? Type::unsigned_integer : Type::integer;
   if (text.find_first_of("eE") != std::string_view::npos || size >= std::pow(10.0, decimal::kDigits)) type = Type::real;
   return {.kind = Kind::number, .number = convert(spelled, type), .text = text};
 }
@@ -339,7 +314,5 @@ ast::Expr Parser::leading_interval() {
   sum.text = since(start);
   return sum;
 }
-
-void Parser::add_operand(ast::Expr& call) { add_expression(call, kBitOr); }
 
 }  // namespace pinbad::sql

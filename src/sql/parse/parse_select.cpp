@@ -115,13 +115,8 @@ void Parser::select_item(ast::Select& select) {
   item.expr = expression();
   if (item.expr.kind == Kind::star) return;
   const std::string_view source = since(start);
-  const std::optional<std::string> given = alias();
-  item.name = cut_utf8(given ? *given : default_name(item.expr, source), limits::kAliasBytes);
-}
-
-std::optional<std::string> Parser::alias() {
-  if (accept("as") || at_name() || peek().kind == Token::Kind::string) return any_word();
-  return std::nullopt;
+  const bool has_alias = accept("as") || at_name() || peek().kind == Token::Kind::string;
+  item.name = cut_utf8(has_alias ? any_word() : default_name(item.expr, source), limits::kAliasBytes);
 }
 
 void Parser::from_clause(std::vector<ast::TableRef>& tables) {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
 #include <fmt/core.h>
 
+#include "pinbad/base/number.h"
 #include "pinbad/base/text.h"
 #include "pinbad/sql/parser.h"
 #include "sql/limits.h"
@@ -176,12 +176,10 @@ std::string Parser::string() {
 }
 
 std::uint32_t Parser::small_number() {
-  const std::string_view digits = peek().text;
-  std::uint32_t number = 0;
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
-  if (error != std::errc() || end != digits.data() + digits.size()) expected("a whole number below 2^32");
+  const auto number = parse_number<std::uint32_t>(peek().text);
+  if (!number) expected("a whole number below 2^32");
   take();
-  return number;
+  return *number;
 }
 
 TableName Parser::table_name() {

@@ -15,6 +15,24 @@
 
 namespace pinbad::sql {
 
+// Of operators, from the loosest.
+enum Precedence : std::uint8_t {
+  kOr = 1,
+  kXor,
+  kAnd,
+  kNot,
+  kComparison,
+  kPredicate,
+  kBitOr,
+  kBitAnd,
+  kShift,
+  kSum,
+  kProduct,
+  kBitXor,
+  kPrefix,
+  kCollate,
+};
+
 // Recursive descent over one statement at a time. Throws Error. Each parse_*.cpp holds one part of the grammar.
 class Parser {
  public:
@@ -82,7 +100,6 @@ class Parser {
   ast::Expr text_literal(std::string content, const char* start) const;
   void add(ast::Expr& call, ast::Expr&& argument) const;
   void add_expression(ast::Expr& call, int precedence = 0) { add(call, expression(precedence)); }
-  void add_operand(ast::Expr& call);  // An expression that stops before IN and comparisons.
   void add_word(ast::Expr& call);
   void wrap(ast::Expr& expr, ast::Expr&& outer, const char* start) const;
   void wrap(ast::Expr& expr, ast::Operator op, const char* start) const;
@@ -106,7 +123,6 @@ class Parser {
   void with_clause();
   std::shared_ptr<ast::Select> select_term();
   void select_item(ast::Select& select);
-  std::optional<std::string> alias();
   void from_clause(std::vector<ast::TableRef>& tables);
   bool at_derived_table();
   bool join_operator(std::vector<ast::TableRef>& tables);

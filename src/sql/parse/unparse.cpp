@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <absl/strings/str_replace.h>
 #include <fmt/core.h>
 
 #include "pinbad/sql/parser.h"
@@ -70,23 +71,14 @@ std::string create_table_sql(const TableInfo& table, bool qualified) {
 }
 
 std::string quote_identifier(std::string_view name) {
-  std::string quoted = "`";
-  for (const char c : name) quoted.append(c == '`' ? 2 : 1, c);
-  return quoted + "`";
+  return "`" + absl::StrReplaceAll(std::string(name), {{"`", "``"}}) + "`";
 }
 
 std::string quote_string(std::string_view text) {
-  constexpr std::string_view kSpecial("\\\n\r\0", 4);
-  constexpr std::string_view kEscaped = "\\nr0";
-  std::string quoted = "'";
-  for (const char c : text) {
-    if (const std::size_t special = kSpecial.find(c); special != std::string_view::npos) {
-      quoted += {'\\', kEscaped[special]};
-    } else {
-      quoted.append(c == '\'' ? 2 : 1, c);
-    }
-  }
-  return quoted + "'";
+  return "'" +
+         absl::StrReplaceAll(std::string(text),
+                             {{"'", "''"}, {"\\", "\\\\"}, {"\n", "\\n"}, {"\r", "\\r"}, {{"\0", 1}, "\\0"}}) +
+         "'";
 }
 
 }  // namespace pinbad::sql

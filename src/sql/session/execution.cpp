@@ -6,34 +6,18 @@
 #include <fmt/core.h>
 
 #include "sql/session/show.h"
-#include "sql/values/decimal.h"
 
 namespace pinbad::sql {
 namespace {
-
-std::uint32_t length_of(const Domain& domain) {
-  const std::uint32_t fraction = domain.decimals > 0 ? 1 + domain.decimals : 0;
-  // clang-format off
-  switch (domain.type) {
-    case Type::null: return 0;
-    case Type::integer: case Type::unsigned_integer: return 20;
-    case Type::decimal: return decimal::kDigits + 2;
-    case Type::real: return 22;
-    case Type::date: return 10;
-    case Type::datetime: return 19 + fraction;
-    case Type::time: return 10 + fraction;
-    default: return domain.length > 0 ? domain.length : 16383;  // The longest VARCHAR.
-  }
-  // clang-format on
-}
 
 std::vector<ResultColumn> result_columns(const Query& query) {
   std::vector<ResultColumn> columns;
   columns.reserve(query.columns.size());
   for (const auto& [name, domain, origin] : query.columns) {
-    const std::uint8_t decimals = domain.type == Type::text ? 0 : domain.decimals;
-    ResultColumn& column =
-        columns.emplace_back(ResultColumn{name, domain.type, length_of(domain), decimals, domain.nullable});
+    const bool is_text = domain.type == Type::text;
+    ResultColumn& column = columns.emplace_back(
+        ResultColumn{name, domain.type, 0, is_text ? std::uint8_t{0} : domain.decimals, domain.nullable});
+    if (is_text) column.length = domain.length > 0 ? domain.length : limits::kVarcharCharacters;
     if (origin == nullptr || origin->column == ColumnRef::kTag) continue;
     column.table_alias = origin->source.alias;
     column.origin_column = origin->source.column_name(origin->column);

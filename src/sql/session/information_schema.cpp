@@ -1,4 +1,3 @@
-#include "sql/session/information_schema.h"
 
 #include <algorithm>
 #include <array>
@@ -9,7 +8,6 @@
 #include "sql/context/session_state.h"
 #include "sql/session/visible_tables.h"
 #include "sql/values/decimal.h"
-#include "sql/wording.h"
 
 namespace pinbad::sql {
 namespace {
@@ -159,47 +157,23 @@ void fill_plugins(VisibleTables& /*visible*/, MemoryRows& rows) {
   add(rows, "PINBA", version(), "ACTIVE", "STORAGE ENGINE", kNull, "MIT");
 }
 
-struct CollationRow {
-  std::string_view name;
-  int id;
-  int bytes_max = 0;  // Given for the default of a character set.
-  std::string_view description;
-
-  [[nodiscard]] std::string_view character_set() const { return name.substr(0, name.find('_')); }
-};
-
-constexpr auto kCollations = std::to_array<CollationRow>({
-    {"ascii_general_ci", 11, 1, "US ASCII"},
-    {"ascii_bin", 65},
-    {"binary", 63, 1, "Binary pseudo charset"},
-    {"latin1_swedish_ci", 8, 1, "cp1252 West European"},
-    {"latin1_bin", 47},
-    {"utf8mb3_general_ci", 33, 3, "UTF-8 Unicode"},
-    {"utf8mb3_bin", 83},
-    {"utf8mb3_unicode_ci", 192},
-    {"utf8mb4_general_ci", 45, 4, "UTF-8 Unicode"},
-    {"utf8mb4_bin", 46},
-    {"utf8mb4_unicode_ci", 224},
-    {"utf8mb4_0900_ai_ci", 255},
-});
-
 void fill_collations(VisibleTables& /*visible*/, MemoryRows& rows) {
-  for (const CollationRow& c : kCollations) {
+  for (const CollationInfo& c : kCollations) {
     add(rows, c.name, c.character_set(), c.id, c.bytes_max > 0 ? "Yes" : "", "Yes", 1,
         c.name == "binary" ? "NO PAD" : "PAD SPACE");
   }
 }
 
 void fill_character_sets(VisibleTables& /*visible*/, MemoryRows& rows) {
-  for (const CollationRow& c : kCollations) {
+  for (const CollationInfo& c : kCollations) {
     if (c.bytes_max > 0) add(rows, c.character_set(), c.name, c.description, c.bytes_max);
   }
 }
 
 struct SystemTableDefinition {
   std::string_view name;
-  std::string_view columns;
-  SystemTable::Fill fill = nullptr;
+  std::string_view columns;  // Names with spaces between them: text, or an integer after #, or a datetime after @.
+  decltype(SystemTable::fill) fill = nullptr;
 };
 
 constexpr std::string_view kNameAndValue = "VARIABLE_NAME VARIABLE_VALUE";
@@ -267,28 +241,21 @@ constexpr auto kSystemTables = std::to_array<SystemTableDefinition>({
 
 }  // namespace
 
-SystemTable::SystemTable(std::string_view name, std::string_view columns, Fill fill)
-    : info_{.name = {std::string(kInformationSchema), std::string(name)}}, fill_(fill) {
-  constexpr std::uint32_t kLength = 1024;
-  for (std::string_view column : split(columns, ' ')) {
-    const Type type = column[0] == '#' ? Type::integer : column[0] == '@' ? Type::datetime : Type::text;
-    if (type != Type::text) column.remove_prefix(1);
-    info_.columns.push_back({.name = std::string(column), .type = type, .length = type == Type::text ? kLength : 0});
-  }
-}
-
-std::unique_ptr<Rows> SystemTable::read(VisibleTables& visible) const {
-  auto rows = std::make_unique<MemoryRows>(info_.columns.size(), &visible.context);
-  if (fill_ != nullptr) fill_(visible, *rows);
-  return rows;
-}
-
 const std::vector<std::shared_ptr<const Table>>& system_tables() {
   static const auto tables = [] {
+    constexpr std::uint32_t kLength = 1024;
     std::vector<std::shared_ptr<const Table>> all;
-    all.reserve(kSystemTables.size());
-    for (const auto& [name, columns, fill] : kSystemTables)
-      all.push_back(std::make_shared<SystemTable>(name, columns, fill));
+    for (const auto& [name, columns, fill] : kSystemTables) {
+      const auto table = std::make_shared<SystemTable>();
+      table->definition.name = {std::string(kInformationSchema), std::string(name)};
+      table->fill = fill;
+      for (std::string_view column : split(columns, ' ')) {
+        const Type type = column[0] == '#' ? Type::integer : column[0] == '@' ? Type::datetime : Type::text;
+        if (type != Type::text) column.remove_prefix(1);
+        table->definition.columns.push_back({std::string(column), type, type == Type::text ? kLength : 0});
+      }
+      all.push_back(table);
+    }
     return all;
   }();
   return tables;

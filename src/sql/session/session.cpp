@@ -44,11 +44,26 @@ Value checked_parameter(const Value& value, std::deque<std::string>& storage) {
 
 }  // namespace
 
-// Only the text: parsing it again is quick, and its tree would hold memory that no budget counts.
-struct Prepared::Parsed {
-  std::string text;
-  std::string database;  // As in MySQL, its names go on meaning what they meant when it was prepared.
-};
+Engine::Engine(Catalog& catalog, const Clock& clock, MemoryBudget& query_memory, EngineOptions options)
+    : shared_(new Shared{catalog, clock, query_memory, std::move(options)}) {}
+
+Engine::~Engine() = default;
+
+std::vector<NamedValue> Engine::status() const { return shared_->status(); }
+
+std::vector<NamedValue> Engine::Shared::status() const {
+  std::vector<NamedValue> rows = options.global_status ? options.global_status() : std::vector<NamedValue>();
+  std::vector<NamedValue> own = processes.status();
+  own.insert(own.end(), {{"Uptime", (clock.now() - started) / std::chrono::seconds(1)},
+                         {"Query_memory_used", static_cast<std::int64_t>(query_memory.used())},
+                         {"Open_tables", 0},
+                         {"Opened_tables", 0}});
+  for (NamedValue& row : own) {
+    if (std::ranges::count(rows, row.name, &NamedValue::name) == 0) rows.push_back(std::move(row));
+  }
+  std::ranges::sort(rows, {}, [](const NamedValue& row) { return to_lower(row.name); });
+  return rows;
+}
 
 struct Session::State : SessionState {
   State(Engine::Shared& shared, Identity who, std::function<void()> disconnect)
@@ -120,7 +135,8 @@ std::expected<Prepared, Error> Session::prepare(std::string_view text) {
     const ast::Statement statement = parse_only(parser);
     if (statement.parameter_count > UINT16_MAX) throw Error(ErrorCode::syntax, "A statement can have 65535 parameters");
     state_->keep_warnings = reads_warnings(statement);
-    return Prepared{.parsed = std::make_shared<Prepared::Parsed>(Prepared::Parsed{std::string(text), state_->database}),
+    return Prepared{.text = std::string(text),
+                    .database = state_->database,
                     .parameter_count = statement.parameter_count,
                     .columns = describe_statement(statement, state_->engine, *state_, context)};
   });
@@ -128,16 +144,15 @@ std::expected<Prepared, Error> Session::prepare(std::string_view text) {
 
 std::expected<Outcome, Error> Session::execute(const Prepared& statement, std::span<const Value> parameters,
                                                ResultSink& sink) {
-  const std::string& text = statement.parsed->text;
-  return state_->attempt(text, [&](Context& context) {
+  return state_->attempt(statement.text, [&](Context& context) {
     std::deque<std::string> storage;
     std::vector<Value> checked;
     for (const Value& parameter : parameters) checked.push_back(checked_parameter(parameter, storage));
-    std::string current = std::exchange(state_->database, statement.parsed->database);
+    std::string current = std::exchange(state_->database, statement.database);
     const absl::Cleanup restore = [&] {
-      if (current != statement.parsed->database) state_->database = std::move(current);
+      if (current != statement.database) state_->database = std::move(current);
     };
-    return state_->run(Parser(text, &context).statement(), checked, context, sink);
+    return state_->run(Parser(statement.text, &context).statement(), checked, context, sink);
   });
 }
 

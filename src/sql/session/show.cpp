@@ -14,11 +14,6 @@ namespace {
 
 using Subject = ast::Show::Subject;
 
-struct ShowQuery final : Node {
-  std::string text;
-  ast::Select select;
-};
-
 // A SHOW that is a SELECT of information_schema. LIKE tests its first column.
 struct ShowAsSelect {
   Subject subject;
@@ -145,7 +140,7 @@ std::string sql_for(const ast::Show& show, VisibleTables& visible) {
 
 const ast::Select& select_for(const ast::Show& show, VisibleTables& visible) {
   using Kind = ast::Expr::Kind;
-  auto* query = visible.context.make<ShowQuery>();
+  auto* query = visible.context.make<OwnedSelect>();
   query->text = sql_for(show, visible);
   auto answer = std::make_shared<ast::Select>(std::get<ast::Select>(Parser(query->text).statement().body));
   ast::Select& select = query->select = {

@@ -4,7 +4,6 @@
 
 #include <fmt/core.h>
 
-#include "sql/session/information_schema.h"
 #include "sql/wording.h"
 
 namespace pinbad::sql {
@@ -52,13 +51,15 @@ std::vector<std::unique_ptr<Rows>> VisibleTables::read(std::span<const TableRead
   const auto system_table = [](const TableRead& read) { return dynamic_cast<const SystemTable*>(read.table.get()); };
   std::vector<TableRead> of_catalog;
   std::ranges::copy_if(reads, std::back_inserter(of_catalog), std::not_fn(system_table));
-  std::vector<std::unique_ptr<Rows>> from_catalog;
-  if (!of_catalog.empty()) from_catalog = engine.catalog.read(of_catalog, context);
-
   std::vector<std::unique_ptr<Rows>> rows;
-  auto next = from_catalog.begin();
-  for (const TableRead& read : reads)
-    rows.push_back(system_table(read) != nullptr ? system_table(read)->read(*this) : std::move(*next++));
+  if (!of_catalog.empty()) rows = engine.catalog.read(of_catalog, context);
+  for (std::ptrdiff_t i = 0; i < std::ssize(reads); ++i) {
+    const SystemTable* table = system_table(reads[i]);
+    if (table == nullptr) continue;
+    auto filled = std::make_unique<MemoryRows>(table->definition.columns.size(), &context);
+    if (table->fill != nullptr) table->fill(*this, *filled);
+    rows.insert(rows.begin() + i, std::move(filled));
+  }
   return rows;
 }
 

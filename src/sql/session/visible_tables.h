@@ -36,6 +36,15 @@ class VisibleTables final : public TableFinder {
   [[nodiscard]] std::vector<std::shared_ptr<const Table>> tables(const std::string& database) const;
 };
 
+// A table of information_schema, filled anew for each statement that reads it.
+struct SystemTable final : Table {
+  [[nodiscard]] const TableInfo& info() const override { return definition; }
+
+  TableInfo definition;
+  void (*fill)(VisibleTables&, MemoryRows&) = nullptr;  // Null if it is always empty.
+};
+
+[[nodiscard]] const std::vector<std::shared_ptr<const Table>>& system_tables();  // Sorted.
 [[nodiscard]] bool is_information_schema(std::string_view database);
 
 // A view that a COMMENT defines is shown as the table that was created, so that a dump of it loads again.

@@ -73,12 +73,10 @@ std::uint64_t mix_weights(std::uint64_t hash, std::string_view& text) {
 
 }  // namespace
 
-std::optional<std::string_view> find_character_set(std::string_view name) {
-  if (equals_ignoring_case(name, "utf8")) return "utf8mb3";
-  for (const std::string_view known : {"utf8mb4", "utf8mb3", "latin1", "ascii", "binary"}) {
-    if (equals_ignoring_case(name, known)) return known;
-  }
-  return std::nullopt;
+const CollationInfo* find_character_set(std::string_view name) {
+  const std::string wanted = equals_ignoring_case(name, "utf8") ? "utf8mb3" : to_lower(name);
+  const auto* found = std::ranges::find(kCollations, wanted, &CollationInfo::character_set);
+  return found == kCollations.end() ? nullptr : found;
 }
 
 std::optional<Collation> find_collation(std::string_view name) {
@@ -133,13 +131,6 @@ char32_t lower_case(char32_t character) {
 char32_t general_weight(char32_t character) {
   const char32_t upper = upper_case(character);
   return upper < 0x80 || upper >= kAccentedEnd || plain_letters()[upper] == 0 ? upper : plain_letters()[upper];
-}
-
-std::string_view fold(std::string_view text, Collation collation, std::string& storage) {
-  if (collation != Collation::general) return text;
-  storage.clear();
-  while (!text.empty()) append_character(weight_of(take_character(text), collation), storage);
-  return storage;
 }
 
 }  // namespace pinbad::sql

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <cstddef>
+#include <array>
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <string_view>
 
 #include "pinbad/base/text.h"
@@ -18,11 +17,36 @@ enum class Collation : std::uint8_t {
   binary,
 };
 
+// The collations that are listed to clients. A character set's default comes first.
+struct CollationInfo {
+  std::string_view name;
+  int id;
+  int bytes_max = 0;  // Given for the default of a character set.
+  std::string_view description;
+
+  [[nodiscard]] std::string_view character_set() const { return name.substr(0, name.find('_')); }
+};
+
+inline constexpr auto kCollations = std::to_array<CollationInfo>({
+    {"ascii_general_ci", 11, 1, "US ASCII"},
+    {"ascii_bin", 65},
+    {"binary", 63, 1, "Binary pseudo charset"},
+    {"latin1_swedish_ci", 8, 1, "cp1252 West European"},
+    {"latin1_bin", 47},
+    {"utf8mb3_general_ci", 33, 3, "UTF-8 Unicode"},
+    {"utf8mb3_bin", 83},
+    {"utf8mb3_unicode_ci", 192},
+    {"utf8mb4_general_ci", 45, 4, "UTF-8 Unicode"},
+    {"utf8mb4_bin", 46},
+    {"utf8mb4_unicode_ci", 224},
+    {"utf8mb4_0900_ai_ci", 255},
+});
+
 // The nearest of the three to one of MySQL's, by its lower-case name.
 [[nodiscard]] std::optional<Collation> find_collation(std::string_view name);
 
-// "utf8mb3" for "utf8", and so on; nothing for one that pinbad cannot speak.
-[[nodiscard]] std::optional<std::string_view> find_character_set(std::string_view name);
+// The default collation of a character set, whose name may be in any case; null for one that pinbad cannot speak.
+[[nodiscard]] const CollationInfo* find_character_set(std::string_view name);
 
 // Negative, zero or positive.
 [[nodiscard]] int compare_text(std::string_view a, std::string_view b, Collation collation);
@@ -38,8 +62,5 @@ enum class Collation : std::uint8_t {
   if (collation != Collation::general || character < 'a') return character;
   return character <= 'z' ? character - ('a' - 'A') : general_weight(character);
 }
-
-// `text` with each character replaced by its weight. The result is `text` or `storage`.
-[[nodiscard]] std::string_view fold(std::string_view text, Collation collation, std::string& storage);
 
 }  // namespace pinbad::sql

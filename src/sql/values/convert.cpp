@@ -6,6 +6,9 @@
 #include <charconv>
 #include <cmath>
 
+#include <absl/strings/ascii.h>
+#include <fmt/core.h>
+
 #include "pinbad/base/text.h"
 #include "pinbad/sql/real_text.h"
 #include "sql/values/decimal.h"
@@ -42,19 +45,6 @@ void append_fixed(double number, int decimals, std::string& out) {
   }
 }
 
-void append_histogram(HistogramView histogram, std::string& out) {
-  const std::size_t start = out.size();
-  histogram.for_each([&](Bin bin) {
-    if (out.size() > start) out += ',';
-    const Decimal seconds = decimal::from_real(log_scale::value_of(bin.bucket) / temporal::kSecond);
-    // Three digits tell neighbouring buckets apart.
-    int scale = seconds.scale;
-    for (Int128 digits = seconds.digits; digits >= 1000; digits /= 10) --scale;
-    append_shortest(decimal::to_real(decimal::round(seconds, scale)), out);
-    append_number(out += ':', bin.count);
-  });
-}
-
 double parse_real(std::string_view number) {
   if (number.starts_with('+')) number.remove_prefix(1);
   double real = 0;
@@ -63,6 +53,16 @@ double parse_real(std::string_view number) {
     return sign == 0 ? 0 : sign < 0 ? -DBL_MAX : DBL_MAX;
   }
   return real;
+}
+
+void append_histogram(HistogramView histogram, std::string& out) {
+  const std::size_t start = out.size();
+  histogram.for_each([&](Bin bin) {
+    if (out.size() > start) out += ',';
+    // Three digits tell neighbouring buckets apart.
+    append_shortest(parse_real(fmt::format("{:.3g}", log_scale::value_of(bin.bucket) / temporal::kSecond)), out);
+    append_number(out += ':', bin.count);
+  });
 }
 
 Value to_temporal(const Value& value, Type to) {
@@ -87,25 +87,11 @@ Value to_temporal(const Value& value, Type to) {
 
 std::string_view numeric_prefix(std::string_view text) {
   text = trim(text);
-  std::size_t end = 0;
-  const auto accept = [&](std::string_view characters) {
-    const bool found = end < text.size() && characters.contains(text[end]);
-    end += found ? 1 : 0;
-    return found;
-  };
-  const auto digits = [&] {
-    const std::size_t start = end;
-    while (end < text.size() && text[end] >= '0' && text[end] <= '9') ++end;
-    return end > start;
-  };
-  accept("+-");
-  const bool whole = digits();
-  const bool fraction = accept(".") && digits();
-  if (!whole && !fraction) return {};
-  const std::size_t mantissa = end;
-  if (!accept("eE")) return text.substr(0, mantissa);
-  accept("+-");
-  return text.substr(0, digits() ? end : mantissa);
+  const std::string_view digits = text.substr(text.starts_with('+') || text.starts_with('-') ? 1 : 0);
+  if (digits.empty() || (digits[0] != '.' && !absl::ascii_isdigit(digits[0]))) return {};  // It would take "inf".
+  double ignored = 0;
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), ignored);
+  return error == std::errc::invalid_argument ? "" : std::string_view(text.data(), end);
 }
 
 double to_real(const Value& value) {
@@ -147,6 +133,10 @@ Int128 to_whole(const Value& value) {
   }
   const std::string_view number = numeric_prefix(value.text());
   return decimal::parse(number.substr(0, number.find_first_of(".eE"))).digits;
+}
+
+std::uint64_t to_bits(const Value& value) {
+  return static_cast<std::uint64_t>(std::clamp<Int128>(to_whole(value), INT64_MIN, UINT64_MAX));
 }
 
 Value convert(const Value& value, Type to) {

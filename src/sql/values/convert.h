@@ -17,7 +17,8 @@ namespace pinbad::sql {
 
 [[nodiscard]] double to_real(const Value& value);
 [[nodiscard]] Decimal to_decimal(const Value& value);
-[[nodiscard]] Int128 to_whole(const Value& value);  // Rounds a number, but cuts text at its point.
+[[nodiscard]] Int128 to_whole(const Value& value);        // Rounds a number, but cuts text at its point.
+[[nodiscard]] std::uint64_t to_bits(const Value& value);  // As the bit operators see it.
 
 // For a target other than text. NULL if the value is no date or time, but should be.
 [[nodiscard]] Value convert(const Value& value, Type to);

@@ -4,6 +4,8 @@
 #include <array>
 #include <charconv>
 
+#include <fmt/format.h>
+
 #include "pinbad/base/assert.h"
 #include "pinbad/sql/error.h"
 
@@ -158,14 +160,9 @@ double to_real(Decimal number) {
 
 void append(Decimal number, int scale, std::string& out) {
   number = round(number, scale);
-  if (number.digits < 0) out += '-';
-  const std::size_t start = out.size();
-  int written = 0;
-  for (Int128 rest = magnitude(number.digits); rest > 0 || written <= number.scale; rest /= 10, ++written) {
-    if (written == number.scale && scale > 0) out += '.';
-    out += static_cast<char>('0' + static_cast<int>(rest % 10));
-  }
-  std::reverse(out.begin() + static_cast<std::ptrdiff_t>(start), out.end());
+  fmt::format_to(std::back_inserter(out), "{}{:0{}}", number.digits < 0 ? "-" : "", magnitude(number.digits),
+                 number.scale + 1);
+  if (scale > 0) out.insert(out.size() - number.scale, 1, '.');
   out.append(scale - number.scale, '0');
 }
 

@@ -6,12 +6,15 @@
 #include <filesystem>
 
 #include <absl/time/time.h>
+#include <fmt/core.h>
 
 #include "pinbad/base/text.h"
 #include "sql/values/decimal.h"
 
 namespace pinbad::sql::temporal {
 namespace {
+
+constexpr absl::CivilSecond kEpoch(1970);
 
 // Takes pieces off the front of a date or time.
 class Reader {
@@ -49,11 +52,6 @@ class Reader {
   std::string_view text_;
 };
 
-void append_digits(std::int64_t number, std::size_t width, std::string& out) {
-  out.append(width, '0');
-  for (auto digit = out.rbegin(); number > 0; number /= 10) *digit++ = static_cast<char>('0' + number % 10);
-}
-
 std::optional<std::int64_t> parse_offset(std::string_view name) {
   Reader reader(name.substr(1));
   if (reader.digits_ahead() == 0) return std::nullopt;
@@ -89,25 +87,26 @@ std::int64_t unit_of(int decimals) {
 }
 
 CivilTime civil_time(std::int64_t micros) {
-  const std::int64_t midnight = floor_to(micros, kDay);
-  const std::chrono::year_month_day date{std::chrono::sys_days(std::chrono::days(midnight / kDay))};
-  const auto second = static_cast<int>((micros - midnight) / kSecond);
-  return {.year = static_cast<int>(date.year()),
-          .month = static_cast<int>(static_cast<unsigned>(date.month())),
-          .day = static_cast<int>(static_cast<unsigned>(date.day())),
-          .hour = second / 3600,
-          .minute = second / 60 % 60,
-          .second = second % 60,
-          .micro = static_cast<int>((micros - midnight) % kSecond)};
+  const std::int64_t whole = floor_to(micros, kSecond);
+  const absl::CivilSecond t = kEpoch + whole / kSecond;
+  return {static_cast<int>(t.year()),      t.month(), t.day(), t.hour(), t.minute(), t.second(),
+          static_cast<int>(micros - whole)};
+}
+
+CivilTime civil_time_of(const Value& value) {
+  if (value.type() != Type::time) return civil_time(value.civil_micros());
+  const std::int64_t micros = std::abs(value.civil_micros());
+  const CivilTime clock = civil_time(micros);
+  return {
+      .hour = static_cast<int>(micros / kHour), .minute = clock.minute, .second = clock.second, .micro = clock.micro};
 }
 
 std::optional<std::int64_t> micros_of(const CivilTime& f) {
-  if (f.year < 0 || f.year > 9999 || f.month < 1 || f.month > 12 || f.day < 1 ||
-      f.day > days_in_month(f.year, f.month) || f.hour > 23 || f.minute > 59 || f.second > 59) {
-    return std::nullopt;
-  }
-  const std::chrono::sys_days day = std::chrono::year(f.year) / f.month / f.day;
-  return day.time_since_epoch().count() * kDay + f.hour * kHour + f.minute * kMinute + f.second * kSecond + f.micro;
+  // A field that is out of its range is carried into the next, and so changes.
+  const absl::CivilSecond t(f.year, f.month, f.day, f.hour, f.minute, f.second);
+  const bool exists = f.year >= 0 && f.year <= 9999 && t.month() == f.month && t.day() == f.day && t.hour() == f.hour &&
+                      t.minute() == f.minute && t.second() == f.second;
+  return exists ? std::optional((t - kEpoch) * kSecond + f.micro) : std::nullopt;
 }
 
 int days_in_month(int year, int month) {
@@ -174,36 +173,22 @@ Value parse_time(std::string_view text) {
 }
 
 Decimal to_number(const Value& value) {
-  const std::int64_t micros = value.civil_micros();
-  if (value.type() == Type::time) {
-    const Int128 clock = micros / kHour * 10000 + micros / kMinute % 60 * 100;
-    return {clock * kSecond + micros % kMinute, kDecimalsMax};
-  }
-  const CivilTime f = civil_time(micros);
+  const CivilTime f = civil_time_of(value);
   const Int128 date = f.year * 10000 + f.month * 100 + f.day;
   if (value.type() == Type::date) return {date, 0};
-  return {(((date * 100 + f.hour) * 100 + f.minute) * 100 + f.second) * kSecond + f.micro, kDecimalsMax};
+  const Int128 digits = (((date * 100 + f.hour) * 100 + f.minute) * 100 + f.second) * kSecond + f.micro;
+  return {value.type() == Type::time && value.civil_micros() < 0 ? -digits : digits, kDecimalsMax};
 }
 
 void append(const Value& value, int decimals, std::string& out) {
-  std::int64_t clock = value.civil_micros();
-  if (value.type() == Type::time) {
-    if (clock < 0) out += '-';
-    clock = std::abs(clock);
-  } else {
-    const CivilTime f = civil_time(clock);
-    append_digits(f.year, 4, out);
-    append_digits(f.month, 2, out += '-');
-    append_digits(f.day, 2, out += '-');
-    if (value.type() == Type::date) return;
-    out += ' ';
-    clock -= floor_to(clock, kDay);
-  }
-  append_digits(clock / kHour, clock >= 100 * kHour ? 3 : 2, out);
-  append_digits(clock / kMinute % 60, 2, out += ':');
-  append_digits(clock / kSecond % 60, 2, out += ':');
-  if (decimals > kDecimalsMax) decimals = clock % kSecond == 0 ? 0 : kDecimalsMax;
-  if (decimals > 0) append_digits(clock % kSecond / unit_of(decimals), decimals, out += '.');
+  const CivilTime f = civil_time_of(value);
+  const auto to = std::back_inserter(out);
+  if (value.type() != Type::time) fmt::format_to(to, "{:04}-{:02}-{:02}", f.year, f.month, f.day);
+  if (value.type() == Type::date) return;
+  out += value.type() != Type::time ? " " : value.civil_micros() < 0 ? "-" : "";
+  fmt::format_to(to, "{:02}:{:02}:{:02}", f.hour, f.minute, f.second);
+  if (decimals > kDecimalsMax) decimals = f.micro == 0 ? 0 : kDecimalsMax;
+  if (decimals > 0) fmt::format_to(to, ".{:0{}}", f.micro / unit_of(decimals), decimals);
 }
 
 struct Zone::Rules {
@@ -233,7 +218,7 @@ std::int64_t Zone::offset_at(std::int64_t unix_micros) const {
 std::int64_t Zone::to_unix(std::int64_t civil_micros) const {
   if (!rules_) return civil_micros - offset_;
   const std::int64_t whole = floor_to(civil_micros, kSecond);
-  const absl::TimeZone::TimeInfo info = rules_->zone.At(absl::CivilSecond(1970) + whole / kSecond);
+  const absl::TimeZone::TimeInfo info = rules_->zone.At(kEpoch + whole / kSecond);
   return absl::ToUnixMicros(info.kind == absl::TimeZone::TimeInfo::SKIPPED ? info.trans : info.pre) + civil_micros -
          whole;
 }

@@ -71,6 +71,8 @@ struct CivilTime {
 [[nodiscard]] std::int64_t unit_of(int decimals);
 
 [[nodiscard]] CivilTime civil_time(std::int64_t micros);
+// A time has no date and no sign here, and its hours do not wrap at 24.
+[[nodiscard]] CivilTime civil_time_of(const Value& value);
 [[nodiscard]] std::optional<std::int64_t> micros_of(const CivilTime& fields);  // Nothing if there is no such moment.
 [[nodiscard]] int days_in_month(int year, int month);
 
