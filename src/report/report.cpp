@@ -1,5 +1,6 @@
 #include "report/report.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <absl/container/inlined_vector.h>
 
 #include "pinbad/base/assert.h"
@@ -8,18 +9,10 @@
 namespace pinbad::report {
 namespace {
 
-// Adds the thread's CPU time during its life to a total.
-class CpuMeter {
- public:
-  explicit CpuMeter(Duration& total) : total_(total) {}
-  CpuMeter(const CpuMeter&) = delete;
-  CpuMeter& operator=(const CpuMeter&) = delete;
-  ~CpuMeter() { total_ += thread_cpu_time() - start_; }
-
- private:
-  Duration& total_;
-  const Duration start_ = thread_cpu_time();
-};
+// Adds the thread's CPU time to `total`, for as long as the result lives.
+auto meter_cpu(Duration& total) {
+  return absl::Cleanup([&total, start = thread_cpu_time()] { total += thread_cpu_time() - start; });
+}
 
 }  // namespace
 
@@ -36,7 +29,7 @@ Report::Report(const CompiledSpec& compiled, Workspace& workspace, Moment since,
       stats_{.lacking_key = std::vector<std::uint64_t>(spec_.keys.size())} {}
 
 void Report::add(Batch& batch, std::size_t new_rows_max) {
-  const CpuMeter meter(stats_.cpu);
+  const auto meter = meter_cpu(stats_.cpu);
   new_rows_left_ = new_rows_max;
   Selector selector(compiled_, batch, workspace_.filter_meter, stats_);
   std::uint32_t begin = 0;
@@ -145,7 +138,7 @@ bool Report::try_take_room(RowId row) {
 void Report::advance(Moment now) {
   const bool is_due = slices_.is_due(now);
   if (!is_due && !slices_.has_expired(now.instant)) return;
-  const CpuMeter meter(stats_.cpu);
+  const auto meter = meter_cpu(stats_.cpu);
   if (is_due) close_slice(now);
   slices_.expire(now.instant);
 }
@@ -188,7 +181,7 @@ ReportStats Report::stats(Instant now) {
 }
 
 void Report::share(Snapshot& snapshot, Instant now) {
-  const CpuMeter meter(stats_.cpu);
+  const auto meter = meter_cpu(stats_.cpu);
   freeze();
   slices_.share(snapshot, now);
   rows_.share(snapshot);

@@ -21,16 +21,12 @@ sql::Error refusal(const sql::TableName& name, std::string_view reason) {
   return {sql::ErrorCode::cannot_create_table, fmt::format("Can't create table '{}': {}", name.table, reason)};
 }
 
-class BrokenProvider final : public TableProvider {
- public:
-  explicit BrokenProvider(std::string reason) : reason_(std::move(reason)) {}
-
+struct BrokenProvider final : TableProvider {
   std::unique_ptr<sql::Rows> rows(const sql::TableRead& /*table*/, const StatementReadRef& /*read*/) const override {
-    throw sql::Error(sql::ErrorCode::general, reason_);
+    throw sql::Error(sql::ErrorCode::general, reason);
   }
 
- private:
-  const std::string reason_;
+  std::string reason;
 };
 
 // Refuses a definition that could not be stored and read back.
@@ -69,7 +65,8 @@ TableRef TableFactory::make(const sql::TableInfo& declared, const Definition& de
     const std::string reason = fmt::format("Table '{}.{}' is broken, since its stored definition does not work now. {}",
                                            declared.name.database, declared.name.table, error.what());
     sources_.log.warning(reason);
-    const auto broken = std::make_shared<BrokenProvider>(reason);
+    const auto broken = std::make_shared<BrokenProvider>();
+    broken->reason = reason;
     broken->columns = std::move(columns_if_broken);
     const TableRef table = std::make_shared<const Table>(declared, definition, broken, memory);
     memory->grow(bytes_of(*table, table->create_statement()));

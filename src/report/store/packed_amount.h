@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include <boost/endian/conversion.hpp>
+
 #include "pinbad/report/chunk.h"
 
 // How a chunk stores an amount: in 1 to 7 bytes whose low 3 bits give their number, or as a marker and all 16 bytes.
@@ -13,10 +15,6 @@ namespace pinbad::report::packed_amount {
 inline constexpr std::size_t kBytesMax = 1 + sizeof(Amount);
 inline constexpr std::size_t kPadding = sizeof(std::uint64_t);  // take() may load this far past the last amount.
 inline constexpr unsigned kLengthBits = 3;
-
-inline std::uint64_t to_little_endian(std::uint64_t word) {
-  return std::endian::native == std::endian::little ? word : std::byteswap(word);
-}
 
 // Needs kBytesMax of room. Returns the end of the amount.
 template <typename Unsigned>
@@ -29,15 +27,12 @@ char* put(char* out, Unsigned amount) {
   }
   const std::uint64_t shifted = static_cast<std::uint64_t>(amount) << kLengthBits;
   const auto length = static_cast<unsigned>(std::bit_width(shifted | 1U) + 7) / 8;
-  const std::uint64_t word = to_little_endian(shifted | length);
-  std::memcpy(out, &word, sizeof word);
+  boost::endian::store_little_u64(reinterpret_cast<unsigned char*>(out), shifted | length);
   return out + length;
 }
 
 inline Amount take(const char*& in) {
-  std::uint64_t word = 0;
-  std::memcpy(&word, in, sizeof word);
-  word = to_little_endian(word);
+  const std::uint64_t word = boost::endian::load_little_u64(reinterpret_cast<const unsigned char*>(in));
   const unsigned length = word % (1U << kLengthBits);
   if (length == 0) [[unlikely]] {
     Amount wide = 0;

@@ -1,6 +1,6 @@
-#include "catalog/tables/report/pinba2_histogram.h"
+#include <fmt/format.h>
 
-#include <fmt/core.h>
+#include "catalog/tables/report/report_rows.h"
 
 namespace pinbad::catalog {
 
@@ -22,8 +22,7 @@ double pinba2_percentile(std::span<const Bin> bins, const Scale& scale, double p
 }
 
 std::string pinba2_histogram_text(std::span<const Bin> bins, const Scale& scale, bool spaced) {
-  std::string values;
-  const auto add = [&](const std::string& item) { values += (values.empty() ? "" : ", ") + item; };
+  std::vector<std::string> values;
   std::uint64_t below = 0;
   std::uint64_t above = 0;
   for (const Bin& bin : bins) {
@@ -31,12 +30,13 @@ std::string pinba2_histogram_text(std::span<const Bin> bins, const Scale& scale,
     if (number == 0 || number > scale.buckets) {
       (number == 0 ? below : above) = bin.count;
     } else {
-      add(fmt::format("{}:{}{}", number, spaced ? " " : "", bin.count));
+      values.push_back(fmt::format("{}:{}{}", number, spaced ? " " : "", bin.count));
     }
   }
-  if (below > 0) add(fmt::format("min:{}", below));
-  if (above > 0) add(fmt::format("max:{}", above));
-  return fmt::format("hv={:.0f}:{:.0f}:{};values=[{}]", scale.min / 1e3, scale.max / 1e3, scale.buckets, values);
+  if (below > 0) values.push_back(fmt::format("min:{}", below));
+  if (above > 0) values.push_back(fmt::format("max:{}", above));
+  return fmt::format("hv={:.0f}:{:.0f}:{};values=[{}]", scale.min / 1e3, scale.max / 1e3, scale.buckets,
+                     fmt::join(values, ", "));
 }
 
 }  // namespace pinbad::catalog

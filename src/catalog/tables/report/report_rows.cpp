@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "catalog/tables/bounds.h"
-#include "catalog/tables/report/pinba2_histogram.h"
 #include "pinbad/base/number.h"
 
 namespace pinbad::catalog {
@@ -233,9 +232,7 @@ void ReportRead::format_index_value(report::RowId row, std::string& out) const {
 }
 
 std::unique_ptr<sql::Rows> report_rows(ReportRead read) {
-  if (read.layout.spec.retention.is_timeline()) {
-    return std::make_unique<ReportRows<StepPosition>>(std::move(read));
-  }
+  if (read.layout.spec.retention.is_timeline()) return std::make_unique<ReportRows<StepPosition>>(std::move(read));
   return std::make_unique<ReportRows<WindowPosition>>(std::move(read));
 }
 

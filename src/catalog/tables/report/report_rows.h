@@ -28,4 +28,11 @@ struct ReportRead {
 [[nodiscard]] std::vector<sql::Column> bucket_columns();
 [[nodiscard]] std::unique_ptr<sql::Rows> bucket_rows(ReportRead read);
 
+// The rest is pinba2's arithmetic on its own linear buckets, which dashboards written for it expect.
+// A percentile in microseconds, interpolated within its bucket.
+[[nodiscard]] double pinba2_percentile(std::span<const Bin> bins, const report::Scale& scale, double percent);
+
+// The column histogram_data. Packet reports put a space after each bucket's colon.
+[[nodiscard]] std::string pinba2_histogram_text(std::span<const Bin> bins, const report::Scale& scale, bool spaced);
+
 }  // namespace pinbad::catalog
