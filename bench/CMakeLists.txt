@@ -3,3 +3,6 @@ add_executable(loadgen loadgen.cpp)
 add_executable(inprocess inprocess.cpp)
 target_include_directories(inprocess PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(inprocess PRIVATE pinbad_catalog pinbad_proto)
+
+add_executable(incidents incidents.cpp)
+target_link_libraries(incidents PRIVATE simulation)

@@ -41,6 +41,10 @@ CREATE TABLE IF NOT EXISTS `timeline_by_hostname` ENGINE=PINBA COMMENT='timeline
 CREATE TABLE IF NOT EXISTS `timeline_by_server_name` ENGINE=PINBA COMMENT='timeline_by_server_name';
 CREATE TABLE IF NOT EXISTS `timeline_by_status` ENGINE=PINBA COMMENT='timeline_by_status';
 CREATE TABLE IF NOT EXISTS `timeline_by_timer` ENGINE=PINBA COMMENT='timeline_by_timer';
+CREATE TABLE IF NOT EXISTS `timeline_by_tag` ENGINE=PINBA COMMENT='timeline_by_tag';
+CREATE TABLE IF NOT EXISTS `request_samples` ENGINE=PINBA COMMENT='request_samples';
+CREATE TABLE IF NOT EXISTS `timer_samples` ENGINE=PINBA COMMENT='timer_samples';
+CREATE TABLE IF NOT EXISTS `incidents` ENGINE=PINBA COMMENT='incidents';
 CREATE TABLE IF NOT EXISTS `regressions` ENGINE=PINBA COMMENT='regressions';
 
 -- The daemon itself.

@@ -8,6 +8,7 @@
 #include "catalog/definitions/definitions_file.h"
 #include "catalog/definitions/table_factory.h"
 #include "pinbad/base/version.h"
+#include "pinbad/incident/monitor.h"
 
 namespace pinbad::catalog {
 namespace {
@@ -29,6 +30,16 @@ class PinbaCatalog final : public Catalog {
       sources_.builder.start(table->provider().report());
       always_running_[name] = table;
     }
+    using enum incident::Dimension;
+    const auto timeline = [this](const char* name) { return always_running_.at(name)->provider().report(); };
+    incidents_ = std::make_unique<incident::Monitor>(
+        std::vector<incident::WatchedTimeline>{{all, timeline("timeline")},
+                                               {script_name, timeline("timeline_by_script_name")},
+                                               {hostname, timeline("timeline_by_hostname")},
+                                               {server_name, timeline("timeline_by_server_name")},
+                                               {tag, timeline("timeline_by_tag")},
+                                               {timer, timeline("timeline_by_timer")}},
+        options_.incident_thresholds, sources_.builder, sources_.clock, sources_.log);
   }
 
   std::expected<void, std::string> load() {
@@ -61,11 +72,7 @@ class PinbaCatalog final : public Catalog {
     return tables;
   }
 
-  std::shared_ptr<const sql::Table> find(const sql::TableName& name) const override {
-    if (name.database != kBuiltInDatabase) return schema()->find(name);
-    const auto found = always_running_.find(name.table);
-    return found == always_running_.end() ? nullptr : found->second;
-  }
+  std::shared_ptr<const sql::Table> find(const sql::TableName& name) const override { return schema()->find(name); }
 
   std::vector<std::unique_ptr<sql::Rows>> read(std::span<const sql::TableRead> reads,
                                                sql::StatementContext& context) override {
@@ -73,7 +80,7 @@ class PinbaCatalog final : public Catalog {
     report::ReadRequest request{.check_interrupt = [&context] { context.check_interrupt(); }};
     for (const sql::TableRead& read : reads) request.include(own(*read.table).provider().needs);
     const StatementReadRef read(
-        new StatementRead{sources_, started_, context, schema(), sources_.builder.read(request)});
+        new StatementRead{sources_, *incidents_, started_, context, schema(), sources_.builder.read(request)});
     const report::Reading& reading = read->reading;
     context.charge(reading.list_bytes);
     if (reading.lag > std::chrono::milliseconds(100)) {
@@ -139,7 +146,10 @@ class PinbaCatalog final : public Catalog {
           fmt::format("Table '{}' is read-only; DELETE FROM request empties all the tables", table.info().name.table));
     }
     sources_.builder.delete_all();
+    incidents_->clear();
   }
+
+  incident::Monitor& incidents() const override { return *incidents_; }
 
   std::optional<NamedReport> find_report(std::string_view name) const override {
     const auto current = schema();
@@ -219,6 +229,7 @@ class PinbaCatalog final : public Catalog {
   const Instant started_;
   const TableFactory factory_;
   std::map<std::string, TableRef, std::less<>> always_running_;  // Built in, by name. Constant after construction.
+  std::unique_ptr<incident::Monitor> incidents_;
 
   std::mutex change_mutex_;  // Guards `file_`. Taken before `schema_mutex_`.
   std::optional<DefinitionsFile> file_;

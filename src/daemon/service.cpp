@@ -7,6 +7,7 @@
 
 #include "daemon/failure.h"
 #include "pinbad/base/version.h"
+#include "pinbad/incident/monitor.h"
 
 namespace pinbad::daemon {
 namespace {
@@ -50,6 +51,7 @@ Service::Service(Setup setup, const Clock& clock, Log log)
 
   warn_of_open_accounts(*setup.security.accounts);
   announce();
+  catalog_->incidents().start();
   exporters_->start();
   server_->start(*engine_);
 }

@@ -7,9 +7,11 @@
 
 #include "export/clickhouse/clickhouse_sender.h"
 #include "export/clickhouse/step_collector.h"
+#include "export/prometheus/incident_metrics.h"
 #include "export/prometheus/own_metrics.h"
 #include "export/prometheus/report_metrics.h"
 #include "pinbad/base/thread.h"
+#include "pinbad/incident/monitor.h"
 
 namespace pinbad::exporter {
 namespace {
@@ -89,6 +91,7 @@ class ConfiguredExporters final : public Exporters {
     write_statistics(inputs_.catalog.statistics(), out);
     write_statistics(statistics(), out);
     if (inputs_.sql_status) write_sql_status(inputs_.sql_status(), out);
+    write_incidents(inputs_.catalog.incidents().state()->incidents, out);
     reports_->write(out);
     return {.content_type = std::string(kExpositionType), .body = out.take()};
   }

@@ -25,10 +25,11 @@ constexpr int kBehindBatchesMax = 16;
 
 // Something that another thread wants of the builder's.
 struct Order {
-  enum class Kind : std::uint8_t { start, read, catch_up, delete_all };
+  enum class Kind : std::uint8_t { start, read, catch_up, delete_all, restore_samples };
 
   Kind kind;
   ReadRequest request;
+  SampleBatch samples;
   std::promise<PublicationRef> done;  // Gets null unless it is a read.
 };
 
@@ -66,9 +67,9 @@ class Builder::Thread {
     return report;
   }
 
-  std::future<PublicationRef> order(Order::Kind kind, ReadRequest request = {}) {
+  std::future<PublicationRef> order(Order::Kind kind, ReadRequest request = {}, SampleBatch samples = {}) {
     std::list<Order> order;
-    order.push_back({kind, std::move(request)});
+    order.push_back({kind, std::move(request), std::move(samples)});
     std::future<PublicationRef> done = order.front().done.get_future();
     {
       const std::scoped_lock lock(mutex_);
@@ -142,8 +143,11 @@ class Builder::Thread {
       taken.swap(new_orders_);
       governor_.watch(new_holds_);
     }
-    for (const Order& order : taken) {
+    for (Order& order : taken) {
       for (const ReportRef& report : order.request.reports) reports_.want(report);
+      if (order.kind != Order::Kind::restore_samples) continue;
+      reports_.restore(std::move(order.samples));
+      order.kind = Order::Kind::catch_up;  // Which answers it, after a count that readers will see.
     }
     taken.remove_if([](const Order& order) { return order.kind == Order::Kind::start; });
     orders_.splice(orders_.end(), taken);
@@ -231,6 +235,7 @@ Builder::Builder(pool::Pool& pool, const Clock& clock, const BuilderOptions& opt
 Builder::~Builder() = default;
 
 MemoryBudget& Builder::definition_memory() { return thread_->governor_.definitions(); }
+MemoryBudget& Builder::memory() { return *thread_->governor_.accounts().owner; }
 
 ReportRef Builder::acquire(const ReportSpec& spec, const CompileExpression& compile) {
   return thread_->acquire(spec, compile);
@@ -238,6 +243,7 @@ ReportRef Builder::acquire(const ReportSpec& spec, const CompileExpression& comp
 
 void Builder::start(const ReportRef& report) { thread_->order(Order::Kind::start, {.reports = {report}}); }
 Reading Builder::read(const ReadRequest& request) { return thread_->read(request); }
+void Builder::restore(SampleBatch batch) { thread_->order(Order::Kind::restore_samples, {}, std::move(batch)).get(); }
 void Builder::delete_all() { thread_->order(Order::Kind::delete_all).get(); }
 void Builder::catch_up() { thread_->order(Order::Kind::catch_up).get(); }
 BuilderUsage Builder::usage() const { return thread_->usage(); }

@@ -104,15 +104,22 @@ void Report::find_cells(std::span<const TextId* const, KeyCount> columns) {
 // The slow path of an event whose row has no cell in the tally yet. `row` is kNoId if there is no such row at all.
 // Returns the cell to add the event to: its own row's if there is room for that, or else the other row's.
 std::uint32_t Report::admit(RowId row, std::span<const TextId* const> key_columns, std::uint32_t event) {
-  if (!spec_.keys.empty() && !try_take_room(row)) {
+  new_keys_.clear();
+  for (const TextId* column : key_columns) new_keys_.push_back(column[event]);
+  const bool is_in_step = row != kNoId && rows_.marks(row).slice == slices_.open_number();
+  const bool has_room = spec_.level != Level::tag || is_in_step || tag_quota_.try_take(new_keys_.front(), row == kNoId);
+  if (!has_room && tag_quota_.knows(new_keys_.front())) {
+    // A tag's further values share a row that has its name.
+    new_keys_.back() = kOtherText;
+    row = rows_.find_or_insert(new_keys_);
+    if (rows_.marks(row).cell != kNoId) return rows_.marks(row).cell;
+  } else if (!spec_.keys.empty() && !(has_room && try_take_room(row))) {
     ++stats_.overflow_events;
     ++workspace_.overflow_events;
     slices_.note_overflow();
     row = rows_.other();
     if (rows_.marks(row).cell != kNoId) return rows_.marks(row).cell;
   } else if (row == kNoId) {
-    new_keys_.clear();
-    for (const TextId* column : key_columns) new_keys_.push_back(column[event]);
     row = rows_.find_or_insert(new_keys_);
   }
   rows_.marks(row).slice = slices_.open_number();
@@ -127,7 +134,9 @@ bool Report::try_take_room(RowId row) {
   if (is_new && retention.kind == Retention::Kind::forever && rows_.size() >= retention.keys_max) return false;
   if (retention.is_timeline() && (is_new || rows_.marks(row).slice != slices_.open_number())) {
     // Half of each step is kept for keys that the timeline knows, so that a flood of names cannot crowd them out.
-    if (keys_in_step_ >= retention.keys_max || (is_new && new_rows_in_step_ * 2 >= retention.keys_max)) return false;
+    // Tags have their quotas for that.
+    const bool is_flood = is_new && new_rows_in_step_ * 2 >= retention.keys_max && spec_.level != Level::tag;
+    if (keys_in_step_ >= retention.keys_max || is_flood) return false;
     ++keys_in_step_;
     new_rows_in_step_ += is_new ? 1 : 0;
   }
@@ -148,6 +157,7 @@ void Report::close_slice(Moment now) {
   freeze();
   slices_.close(now);
   keys_in_step_ = new_rows_in_step_ = 0;
+  if (spec_.level == Level::tag) tag_quota_.end_step();
 }
 
 void Report::freeze() {

@@ -8,6 +8,7 @@
 #include "report/store/row_table.h"
 #include "report/store/slices.h"
 #include "report/store/tally.h"
+#include "report/tag_quota.h"
 
 namespace pinbad::report {
 
@@ -82,6 +83,7 @@ class Report {
   std::size_t new_rows_left_ = 0;
   std::size_t keys_in_step_ = 0;
   std::size_t new_rows_in_step_ = 0;
+  TagQuota tag_quota_{spec_.retention.keys_max};  // For Level::tag.
   std::vector<TextId> new_keys_;
 };
 

@@ -20,6 +20,7 @@ ReportSet::ReportSet(pool::Pool& pool, const Clock& clock, const BuilderOptions&
       texts_(governor.accounts()),
       workspace_{governor.accounts(), texts_, FilterMeter(clock)},
       slow_requests_(texts_, options.window, options.slow_requests_per_script, governor.accounts()),
+      samples_(options.samples, governor.accounts(), clock.wall()),
       horizon_(clock.moment()) {}
 
 void ReportSet::want(const ReportRef& report) {
@@ -45,6 +46,7 @@ void ReportSet::count() {
     feed(Stage::current);
     slow_requests_.add(batch_);
     tags_.add(batch_);
+    samples_.add(batch_);
     const std::vector<pool::Span> spans = batch_.spans();
     if (replay_) {
       replay_->append(spans);
@@ -59,6 +61,7 @@ void ReportSet::count() {
   pool_.trim(cutoff);
   slow_requests_.expire_before(cutoff);
   tags_.expire_before(cutoff);
+  samples_.advance(horizon_.wall);
   advance(Stage::current, horizon_);
 }
 
@@ -132,6 +135,9 @@ void ReportSet::advance(Stage stage, Moment now) {
 void ReportSet::restart(Entry& entry, Moment since, Stage stage) {
   entry.report.emplace(*entry.compiled, workspace_, since, horizon_.instant);
   entry.stage = stage;
+  const bool is_late = stage == Stage::replaying &&
+                       since.instant > std::max(emptied_, horizon_.instant - entry.compiled->spec.retention.length);
+  entry.late_start = is_late ? std::optional(since.instant) : std::nullopt;
 }
 
 void ReportSet::stop(Entry& entry) {
@@ -147,6 +153,8 @@ void ReportSet::delete_all() {
   pool_.trim(Instant::max());
   slow_requests_.expire_before(Instant::max());
   tags_.clear();
+  samples_.clear();
+  emptied_ = horizon_.instant;
   replay_.reset();
   for (Entry& entry : entries_ | std::views::values) {
     const bool is_kept =
@@ -161,7 +169,9 @@ void ReportSet::publish(const ReadRequest& request, Publication& publication) {
     PINBAD_ASSERT(is_ready(report));
     if (publication.reports.contains(report->serial)) continue;
     Snapshot snapshot{.report = report};
-    entries_.at(report->serial).report->share(snapshot, horizon_.instant);
+    Entry& entry = entries_.at(report->serial);
+    entry.report->share(snapshot, horizon_.instant);
+    snapshot.stats.started_late = entry.late_start >= horizon_.instant - snapshot.stats.covered;
     if (!report->spec.keys.empty()) {
       if (!text_pages) text_pages = std::make_shared<const SharedPages<TextPage>>(texts_.share());
       snapshot.text_pages = text_pages;
@@ -178,13 +188,22 @@ void ReportSet::publish(const ReadRequest& request, Publication& publication) {
     }
     followers.stats = std::make_shared<const decltype(stats)>(std::move(stats));
   }
-  if (request.raw && !followers.raw) followers.raw = pool_.extent();
+  if (request.raw && !followers.raw) {
+    followers.raw = pool_.extent();
+    if (const Instant since = followers.raw->complete_since; since > emptied_) {
+      followers.raw_gap = {horizon_.wall - (horizon_.instant - since), since >= grid_.cutoff(horizon_.instant)};
+    }
+  }
+  if (request.samples && !followers.samples) {
+    followers.samples = std::make_shared<const SampleList>(samples_.list(horizon_.wall));
+  }
   if (request.slow_requests && !followers.slow_requests) {
     followers.slow_requests = std::make_shared<const SlowRequestList>(slow_requests_.list());
   }
   if (request.tags && !followers.tags) followers.tags = std::make_shared<const std::vector<SeenTag>>(tags_.list());
   publication.text_bytes = texts_.bytes();
   publication.slow_request_bytes = slow_requests_.bytes();
+  publication.sample_bytes = samples_.bytes();
 }
 
 bool ReportSet::is_starting() const { return !std::ranges::all_of(entries_ | std::views::values, &Entry::is_ready); }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "pinbad/report/builder.h"
+#include "report/followers/samples.h"
 #include "report/followers/slow_requests.h"
 #include "report/followers/tag_census.h"
 #include "report/governor.h"
@@ -30,6 +31,7 @@ class ReportSet {
   void replay();
 
   void delete_all();
+  void restore(SampleBatch batch) { samples_.restore(std::move(batch)); }
 
   // Adds to the publication what the request names. Requires that is_ready() holds for its reports.
   void publish(const ReadRequest& request, Publication& publication);
@@ -48,6 +50,7 @@ class ReportSet {
     Stage stage = Stage::wanted;
     std::optional<Report> report;  // Nothing while it is wanted.
     Instant stopped_at;
+    std::optional<Instant> late_start;  // It has missed requests from before this.
 
     [[nodiscard]] bool is_ready() const { return stage == Stage::current || stage == Stage::stopped; }
   };
@@ -72,10 +75,12 @@ class ReportSet {
   Batch batch_{texts_};
   SlowRequests slow_requests_;
   TagCensus tags_;
+  Samples samples_;
   std::map<std::uint64_t, Entry> entries_;  // By serial number.
   std::optional<Replay> replay_;            // For those that are `replaying`.
   std::size_t replay_debt_ = 0;             // Requests that it must take, to gain on what has been counted.
   Moment horizon_;                          // Everything that arrived before it is counted.
+  Instant emptied_ = horizon_.instant;      // No request from before it is missed: the start, or the last delete_all().
   bool is_behind_ = false;
   LogThrottle overflow_throttle_{std::chrono::minutes(15)};
 };

@@ -60,7 +60,7 @@ std::size_t ReportSpec::include(const HistogramSpec& histogram) { return index_a
 
 std::expected<void, std::string_view> ReportSpec::validate() const {
   const auto has = [this](const pool::Field* field) {
-    return field != nullptr && (level == Level::timer || field->level == level);
+    return field != nullptr && (field->level == level || field->level == Level::request);
   };
   const auto has_number = [&](const pool::Field* field) { return has(field) && field->is_number(); };
   if (!std::ranges::all_of(keys, has, &Attribute::field)) return std::unexpected("its events lack a key's field");
@@ -82,6 +82,10 @@ std::expected<void, std::string_view> ReportSpec::validate() const {
     if (!has_number(sample) || (weight != nullptr && !has_number(weight))) {
       return std::unexpected("its events lack a histogram's number");
     }
+  }
+  const std::vector<Attribute> whole_tag{{pool::field("tag_name")}, {pool::field("tag_value")}};
+  if (level == Level::tag && (keys != whole_tag || !retention.is_timeline())) {
+    return std::unexpected("tags are counted only in a timeline by name and value");
   }
   if (retention.is_timeline() && retention.step <= Duration(0)) return std::unexpected("its step has no length");
   return {};

@@ -10,10 +10,14 @@
 #include "pinbad/base/clock.h"
 #include "pinbad/base/log.h"
 #include "pinbad/base/statistic.h"
+#include "pinbad/incident/thresholds.h"
 #include "pinbad/report/builder.h"
 #include "pinbad/sql/catalog.h"
 #include "pinbad/sql/session.h"
 
+namespace pinbad::incident {
+class Monitor;
+}
 namespace pinbad::ingest {
 class Intake;
 }
@@ -36,6 +40,7 @@ struct Options {
   std::size_t timeline_keys_max = 2000;          // In each step.
   std::vector<std::string> timeline_timer_tags;  // The keys of timeline_by_timer; if empty, the whole tag set.
   std::size_t tables_max = 2000;                 // Tables, views and databases that users define.
+  incident::Thresholds incident_thresholds;
 };
 
 // What the tables show. All of it must outlive the catalog.
@@ -68,6 +73,9 @@ class Catalog : public sql::Catalog {
   // The report for a spec that is derived from a table's, whose filters may be SQL. Throws sql::Error if those do not
   // fit.
   [[nodiscard]] virtual report::ReportRef acquire(const report::ReportSpec& spec) const = 0;
+
+  // What fills the table `incidents`. It has no thread until its start() is called.
+  [[nodiscard]] virtual incident::Monitor& incidents() const = 0;
 
   // Of ingest, the pool and the reports. Those with the same name are adjacent.
   [[nodiscard]] virtual std::vector<Statistic> statistics() const = 0;

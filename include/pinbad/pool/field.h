@@ -10,8 +10,8 @@
 
 namespace pinbad::pool {
 
-// Whether something belongs to a request as a whole, or to each of its timers.
-enum class Level : std::uint8_t { request, timer };
+// Whether something belongs to a request as a whole, to each of its timers, or to each of its own tags.
+enum class Level : std::uint8_t { request, timer, tag };
 
 enum class Unit : std::uint8_t { none, microseconds, bytes };
 
@@ -24,6 +24,8 @@ struct Field {
     tag,            // The value of the tag with some name; it may be missing.
     inherited_tag,  // A timer's tag, or else its request's.
     tag_set,        // "name=value,name=value", sorted by name.
+    tag_name,       // Missing if an earlier tag of the request has the same name.
+    tag_value,
   };
   // `timer` is null for a field of the request.
   using ReadNumber = std::uint64_t (*)(const RequestRecord& request, const TimerRecord* timer);
@@ -41,7 +43,8 @@ struct Field {
 };
 
 inline constexpr auto kFields = [] {
-  using enum Level;
+  constexpr Level request = Level::request;
+  constexpr Level timer = Level::timer;
   using enum Unit;
   using enum Field::Type;
   using N = std::uint64_t;
@@ -70,6 +73,8 @@ inline constexpr auto kFields = [] {
       {"timer_hits",       "hit_count",        timer,   number, none,         [](auto&, auto* t) -> N { return t->numbers.hits; }},
       {"timer_ru_utime",   "ru_utime",         timer,   number, microseconds, [](auto&, auto* t) -> N { return to_micros(t->numbers.ru_utime); }},
       {"timer_ru_stime",   "ru_stime",         timer,   number, microseconds, [](auto&, auto* t) -> N { return to_micros(t->numbers.ru_stime); }},
+      {"tag_name",         "",                 Level::tag, tag_name},
+      {"tag_value",        "",                 Level::tag, tag_value},
   });
   // clang-format on
 }();

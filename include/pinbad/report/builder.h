@@ -18,6 +18,7 @@ struct BuilderOptions {
   Duration window = std::chrono::seconds(900);  // Of the raw requests, slow requests and tags.
   std::size_t memory = 512 * kMiB;              // For all reports together.
   std::size_t slow_requests_per_script = 3;
+  SampleOptions samples;
 };
 
 struct BuilderUsage {
@@ -43,6 +44,9 @@ class Builder {
   // For what definitions keep, compiled filters among it. It is a share of options.memory, with a floor.
   [[nodiscard]] MemoryBudget& definition_memory();
 
+  // All of options.memory. The reports make room for what others charge to it.
+  [[nodiscard]] MemoryBudget& memory();
+
   // The report for `spec`, which must be valid. It costs nothing until it is started or read. `compile` is needed if a
   // filter is an expression.
   [[nodiscard]] ReportRef acquire(const ReportSpec& spec, const CompileExpression& compile = {});
@@ -52,7 +56,10 @@ class Builder {
 
   [[nodiscard]] Reading read(const ReadRequest& request);
 
-  // Empties the pool, the slow requests and every report but the `forever` ones.
+  // Puts back the samples of an earlier run, newest batch first, and waits for that.
+  void restore(SampleBatch batch);
+
+  // Empties the pool, the slow requests, the samples and every report but the `forever` ones.
   void delete_all();
 
   // Waits until all that ingest has published is counted, what is old has expired, and every report has started.

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "pinbad/pool/request_copy.h"
+#include "pinbad/report/samples.h"
 #include "pinbad/report/snapshot.h"
 
 namespace pinbad::pool {
@@ -43,6 +44,7 @@ struct ReadRequest {
   bool raw = false;
   bool slow_requests = false;
   bool tags = false;
+  bool samples = false;
 
   // Called now and then while the reader waits for the builder. May throw to end the wait.
   std::function<void()> check_interrupt;
@@ -58,14 +60,22 @@ struct Hold {
   std::stop_source stop;
 };
 
+// The raw requests that the pool has had to forget.
+struct RawGap {
+  WallTime until;
+  bool is_in_window;  // They would still show, if the pool were larger.
+};
+
 // The answer to a ReadRequest. All of it shows the same requests, and is immutable. What was not asked for is null.
 // No part may outlive the builder.
 struct Reading {
   std::vector<std::shared_ptr<const Snapshot>> reports;               // In the order of the request's.
   std::shared_ptr<const std::map<std::uint64_t, ReportStats>> stats;  // Of all that have started, by serial number.
   std::shared_ptr<const pool::Extent> raw;
+  std::optional<RawGap> raw_gap;
   std::shared_ptr<const SlowRequestList> slow_requests;
   std::shared_ptr<const std::vector<SeenTag>> tags;
+  std::shared_ptr<const SampleList> samples;
 
   Duration lag{};              // How old it is: under 50 ms, unless packets come faster than they can be counted.
   std::size_t list_bytes = 0;  // Of the lists that were made for it, which no budget of the builder's counts.

@@ -32,6 +32,7 @@ struct ReportStats {
   std::size_t bytes = 0;
   bool overflowed = false;          // It holds events under kOtherKey, for lack of room.
   bool shortened = false;           // It has less than its whole window, for lack of memory.
+  bool started_late = false;        // It has less than its whole window, since the pool had no more when it started.
   std::string stop_reason;          // If not empty, it is empty and counts nothing.
   std::string last_error;           // Of a filter, while the report still lacks the event that met it.
   std::uint64_t keyless_count = 0;  // The count of a report that has no keys.
@@ -53,9 +54,10 @@ struct ReportStats {
 struct Snapshot {
   ReportRef report;
   ReportStats stats;
-  std::vector<Step> steps;       // Of a timeline, oldest first.
-  std::vector<ChunkRef> chunks;  // Of any other report.
-  std::vector<double> totals;    // Of each additive measure, over all rows.
+  std::vector<Step> steps;        // Of a timeline, oldest first.
+  std::vector<Step> quiet_steps;  // Its closed steps that had no events, and so have no chunk.
+  std::vector<ChunkRef> chunks;   // Of any other report.
+  std::vector<double> totals;     // Of each additive measure, over all rows.
 
   std::vector<std::uint64_t> row_bits;  // Which ids are in use.
   std::shared_ptr<const SharedPages<TextPage>> text_pages;

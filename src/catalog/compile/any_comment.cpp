@@ -24,7 +24,10 @@ constexpr auto kFixedTypes = std::to_array<FixedType>({
     {"requests", requests_provider},
     {"timers", timers_provider},
     {"slow_requests", slow_requests_provider},
-    {"regressions", regressions_provider},
+    {"request_samples", request_samples_provider},
+    {"timer_samples", timer_samples_provider},
+    {"incidents", incidents_provider},
+    {"regressions", nullptr},  // It needs the timelines' settings.
     {"senders", senders_provider},
     {"tags_seen", tags_seen_provider},
     {"v2/active", pinba2_active_provider},
@@ -52,7 +55,7 @@ ProviderRef compile_comment(std::string_view comment, const Options& options, co
   const std::string_view bare =
       comment.ends_with("::") ? comment.substr(0, comment.find_last_not_of(':') + 1) : comment;
   if (const auto* fixed = std::ranges::find(kFixedTypes, bare, &FixedType::name); fixed != kFixedTypes.end()) {
-    return fixed->provider();
+    return fixed->provider != nullptr ? fixed->provider() : regressions_provider(options, sources);
   }
   if (comment.starts_with("v2/")) return report_provider(compile_pinba2(comment, options), sources);
   if (auto layout = compile_timeline(comment, options)) return report_provider(std::move(*layout), sources);

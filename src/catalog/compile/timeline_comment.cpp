@@ -25,6 +25,8 @@ void show_requests(ReportLayout& layout) {
   layout.show("traffic_total", Kind::total, sum_of(field("document_size")));
   layout.show("memory_footprint_total", Kind::total, sum_of(field("memory_footprint")));
   show_percentiles(layout, "req_time_histogram");
+  layout.show("mem_peak_usage_total", Kind::total, sum_of(field("memory_peak")));
+  layout.columns.back().column.invisible = true;
 }
 
 void show_timers(ReportLayout& layout, const std::vector<std::string>& tags) {
@@ -52,7 +54,7 @@ std::optional<ReportLayout> compile_timeline(std::string_view comment, const Opt
   const std::string_view by = comment.starts_with(kPrefix) ? comment.substr(kPrefix.size()) : "";
   const pool::Field* key = pool::find_field(by);
   const bool has_key = key != nullptr && (key->type == pool::Field::Type::name || key == field("status"));
-  if (comment != "timeline" && by != "timer" && !has_key) return std::nullopt;
+  if (comment != "timeline" && by != "timer" && by != "tag" && !has_key) return std::nullopt;
 
   ReportLayout layout{.family = ReportLayout::Family::timeline};
   layout.description = {
@@ -65,6 +67,12 @@ std::optional<ReportLayout> compile_timeline(std::string_view comment, const Opt
                            .keys_max = options.timeline_keys_max};
   layout.show_step();
   if (has_key) layout.show_key(layout.add_key({key}, std::string(by)), type_of(*key));
+  if (by == "tag") {
+    layout.spec.level = Level::tag;
+    for (const pool::Field* part : {field("tag_name"), field("tag_value")}) {
+      layout.show_key(layout.add_key({part}, std::string(part->name)));
+    }
+  }
   if (by == "timer") {
     show_timers(layout, options.timeline_timer_tags);
   } else {

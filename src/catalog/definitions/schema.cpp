@@ -43,7 +43,7 @@ std::size_t Schema::user_object_count() const {
 }
 
 bool Schema::create_database(const std::string& name, bool if_not_exists) {
-  const bool is_reserved = name == kBuiltInDatabase || equals_ignoring_case(name, "information_schema");
+  const bool is_reserved = equals_ignoring_case(name, "information_schema");
   if (is_reserved || databases_.contains(name)) {
     // Creating the default database is a step of the classic installation, and is done already.
     if (if_not_exists || name == kDefaultDatabase) return false;

@@ -17,9 +17,11 @@ namespace pinbad::catalog {
 template <typename Item>
 class Listing final : public TableProvider {
  public:
-  using Items = std::vector<Item> (*)(const StatementRead& read);
+  using Items = std::function<std::vector<Item>(const StatementRead& read)>;
 
-  explicit Listing(Items items, report::ReadRequest items_need = {}) : items_(items) { needs = std::move(items_need); }
+  explicit Listing(Items items, report::ReadRequest items_need = {}) : items_(std::move(items)) {
+    needs = std::move(items_need);
+  }
 
   template <typename Read>
   Listing& add(std::string name, Read read) {

@@ -27,6 +27,7 @@ struct StatementRead {
   };
 
   const Sources& sources;
+  const incident::Monitor& incidents;
   const Instant started;  // When the catalog was opened.
   sql::StatementContext& statement;
   const std::shared_ptr<const Schema> schema;
@@ -62,12 +63,11 @@ class TableProvider {
 
 using ProviderRef = std::shared_ptr<const TableProvider>;
 
-// Where a shipped view finds the built-in tables, whatever users have done with their names. It is not listed.
-inline constexpr std::string_view kBuiltInDatabase = "pinba_built_in";
+[[nodiscard]] ProviderRef incidents_provider();
 
 // report/
 [[nodiscard]] ProviderRef report_provider(ReportLayout layout, const Sources& sources);
-[[nodiscard]] ProviderRef regressions_provider();
+[[nodiscard]] ProviderRef regressions_provider(const Options& options, const Sources& sources);
 
 // raw/
 [[nodiscard]] ProviderRef classic_request_provider();
@@ -76,6 +76,8 @@ inline constexpr std::string_view kBuiltInDatabase = "pinba_built_in";
 [[nodiscard]] ProviderRef requests_provider();
 [[nodiscard]] ProviderRef timers_provider();
 [[nodiscard]] ProviderRef slow_requests_provider();
+[[nodiscard]] ProviderRef request_samples_provider();
+[[nodiscard]] ProviderRef timer_samples_provider();
 
 // status/
 [[nodiscard]] ProviderRef classic_tag_provider();

@@ -158,6 +158,8 @@ void check_together(const Settings& s) {
 // Hands on the settings that several modules share, or that a module takes in another form.
 void distribute(Settings& s) {
   s.builder.window = s.catalog.window;
+  s.builder.samples.step = s.catalog.timeline_step;
+  s.builder.samples.history = std::max(s.catalog.timeline_history, s.catalog.timeline_coarse_history);
   s.catalog.datadir = s.datadir;
   if (s.skip_networking) s.server.bind_address.clear();
   if (!s.ssl) s.tls.mode = auth::TlsMode::off;

@@ -11,6 +11,7 @@
 #include <re2/re2.h>
 
 #include "daemon/failure.h"
+#include "pinbad/base/number.h"
 #include "pinbad/base/text.h"
 
 namespace pinbad::daemon {
@@ -162,6 +163,17 @@ Converter seconds(Duration& target, Range range) {
     return fmt::to_string(to_seconds(target));
   };
   return {"SECONDS", range.min == 0 ? "" : range_text(range, "SECONDS"), set, get};
+}
+
+Converter real(double& target, double min, double max) {
+  const auto set = [=, &target](std::string_view text) {
+    const std::optional<double> number = parse_number<double>(trim(text));
+    if (!(number >= min && number <= max))
+      throw Failure(fmt::format("'{}' is not a number from {} to {}", text, min, max));
+    target = *number;
+    return std::string();
+  };
+  return {"NUMBER", fmt::format("{} to {}", min, max), set, [&target] { return fmt::to_string(target); }};
 }
 
 Converter on_off(bool& target) {

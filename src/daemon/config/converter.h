@@ -52,6 +52,7 @@ template <std::integral T>
       [&target] { return static_cast<std::int64_t>(target); });
 }
 
+[[nodiscard]] Converter real(double& target, double min, double max);
 [[nodiscard]] Converter bytes(std::size_t& target, std::int64_t min, std::int64_t max = std::int64_t{1} << 44U);
 [[nodiscard]] Converter port(std::uint16_t& target);
 [[nodiscard]] Converter port_or_off(std::uint16_t& target);  // "off" is 0.

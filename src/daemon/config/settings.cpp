@@ -115,6 +115,21 @@ std::vector<Setting> timeline_settings(Settings& s) {
        "Keys in each step. Further ones are counted under __other__."},
       {"pinba_timeline_timer_tags", comma_list(s.catalog.timeline_timer_tags, "TAGS"),
        "The tag names that key timeline_by_timer, with commas between. Without any, a timer's whole tag set does."},
+      {"pinba_sample_memory", bytes(s.builder.samples.memory, kMiB),
+       "For request_samples and timer_samples. A part of pinba_report_memory, and never more than a quarter of it."},
+  };
+}
+
+std::vector<Setting> incident_settings(incident::Thresholds& least) {
+  return {
+      {"pinba_incident_slower_ratio", real(least.slower_ratio, 1.2, 1000),
+       "A mean or a p95 that becomes this many times as long is an incident."},
+      {"pinba_incident_error_points", real(least.error_points, 0.5, 100),
+       "So is a share of errors that rises by this many percentage points."},
+      {"pinba_incident_traffic_ratio", real(least.traffic_ratio, 1.5, 1000),
+       "So is a rate that is multiplied by this."},
+      {"pinba_incident_memory_ratio", real(least.memory_ratio, 1.2, 1000),
+       "So is a mean memory that is multiplied by this."},
   };
 }
 
@@ -232,6 +247,7 @@ std::vector<Section> sections_of(Settings& settings) {
       {"Receiving packets", ingest_settings(settings)},
       {"Raw requests and reports", report_settings(settings)},
       {"Timelines", timeline_settings(settings)},
+      {"Incidents", incident_settings(settings.catalog.incident_thresholds)},
       {"SQL", sql_settings(settings)},
       {"Accounts and TLS", security_settings(settings)},
       {"Prometheus", prometheus_settings(settings.exports.http, settings.exports.prometheus)},

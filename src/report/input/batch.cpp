@@ -41,13 +41,15 @@ auto Batch::Columns<Key, T>::get(Level level, const Key& key, std::size_t count,
 
 bool Batch::add(ArrivalOrder& order, std::size_t events_max) {
   // A request is about twice the work of a timer.
-  const std::size_t events = std::max(2 * std::size_t{request_count()}, timer_requests_.size());
+  const std::size_t events = std::max({2 * std::size_t{request_count()}, timer_requests_.size(), tag_requests_.size()});
   if (std::max(events, heap_bytes_ / kHeapBytesPerEvent) >= events_max) return false;
   const pool::Span span = order.take(events_max - events);
   heap_bytes_ += span.block->heap_bytes(span.end) - span.block->heap_bytes(span.begin);
   bursts_.push_back({span, span.block->arrival(span.begin), request_count()});
   for (std::uint32_t row = span.begin; row < span.end; ++row) {
     timer_requests_.insert(timer_requests_.end(), span.block->request(row).timer_count, request_count());
+    tag_requests_.insert(tag_requests_.end(), span.block->request(row).tag_count, request_count());
+    first_tags_.push_back(static_cast<std::uint32_t>(tag_requests_.size()));
     first_timers_.push_back(static_cast<std::uint32_t>(timer_requests_.size()));
   }
   return true;
@@ -75,6 +77,8 @@ void Batch::clear() {
   heap_bytes_ = 0;
   first_timers_.resize(1);
   timer_requests_.clear();
+  first_tags_.resize(1);
+  tag_requests_.clear();
   drop_columns();
 }
 
@@ -91,12 +95,13 @@ void Batch::drop_columns() {
 }
 
 std::size_t Batch::event_count(Level level) const {
-  return level == Level::request ? request_count() : timer_requests_.size();
+  if (level == Level::request) return request_count();
+  return level == Level::timer ? timer_requests_.size() : tag_requests_.size();
 }
 
 template <typename T>
-void Batch::spread_over_timers(std::span<const T> of_requests, std::span<T> of_timers) const {
-  std::ranges::transform(timer_requests_, of_timers.begin(),
+void Batch::spread(std::span<const T> of_requests, Level level, std::span<T> of_events) const {
+  std::ranges::transform(level == Level::timer ? timer_requests_ : tag_requests_, of_events.begin(),
                          [&](std::uint32_t request) { return of_requests[request]; });
 }
 
@@ -125,7 +130,7 @@ void Batch::fill_texts(TextColumn& column) {
   if (column.level != field->level) {
     const TextColumn& of_requests = text_column(Level::request, column.key);
     column.longest = of_requests.longest;
-    return spread_over_timers<TextId>(of_requests.values, column.values);
+    return spread<TextId>(of_requests.values, column.level, column.values);
   }
   switch (field->type) {
     case Type::number:
@@ -136,6 +141,9 @@ void Batch::fill_texts(TextColumn& column) {
       return fill_tags(column);
     case Type::tag_set:
       return fill_tag_sets(column);
+    case Type::tag_name:
+    case Type::tag_value:
+      return fill_tag_parts(column);
     case Type::inherited_tag:
       const TextColumn& own = text_column(Level::timer, {pool::field("timer_tag"), tag, width});
       const TextColumn& inherited = text_column(Level::timer, {pool::field("request_tag"), tag, width});
@@ -209,12 +217,30 @@ void Batch::fill_tag_sets(TextColumn& column) {
                    });
 }
 
+void Batch::fill_tag_parts(TextColumn& column) {
+  const bool of_names = column.key.field->type == Type::tag_name;
+  for_each_request(
+      [this](Heap) {
+        id_of_text_.clear();
+        last_request_of_name_.clear();
+      },
+      [&](Heap heap, const RequestRecord& record, std::uint32_t request) {
+        TextId* out = column.values.data() + first_tag(request);
+        for (const pool::Tag tag : heap.tags(record)) {
+          const pool::Ref ref = of_names ? tag.name : tag.value;
+          const bool repeats =
+              of_names && std::exchange(last_request_of_name_.get(ref, [] { return kNoId; }), request) == request;
+          *out++ = repeats ? kMissingText : id_of_text_.get(ref, [&] { return intern(heap.text(ref), column); });
+        }
+      });
+}
+
 std::span<const std::uint64_t> Batch::numbers(Level level, const pool::Field* field) {
   const auto fill = [&](auto& column) {
     if (field == nullptr) {
       std::ranges::fill(column.values, 1);
     } else if (level != field->level) {
-      spread_over_timers<std::uint64_t>(numbers(Level::request, field), column.values);
+      spread<std::uint64_t>(numbers(Level::request, field), level, column.values);
     } else {
       fill_numbers(*field, column.values);
     }

@@ -42,6 +42,7 @@ class Batch {
 
   // How many timers the requests before this one have. `request` may be request_count().
   [[nodiscard]] std::uint32_t first_timer(std::uint32_t request) const { return first_timers_[request]; }
+  [[nodiscard]] std::uint32_t first_tag(std::uint32_t request) const { return first_tags_[request]; }  // Likewise.
 
   // One entry for each event of `level`. Valid until clear() or shed_columns().
   [[nodiscard]] std::span<const TextId> texts(Level level, const Attribute& attribute);
@@ -102,10 +103,11 @@ class Batch {
   void fill_names(TextColumn& column);
   void fill_tags(TextColumn& column);
   void fill_tag_sets(TextColumn& column);
+  void fill_tag_parts(TextColumn& column);
   void fill_numbers(const pool::Field& field, std::span<std::uint64_t> values);
 
   template <typename T>
-  void spread_over_timers(std::span<const T> of_requests, std::span<T> of_timers) const;
+  void spread(std::span<const T> of_requests, Level level, std::span<T> of_events) const;
 
   InternTable& texts_;
   std::vector<Burst> bursts_;
@@ -113,12 +115,15 @@ class Batch {
   std::size_t heap_bytes_ = 0;
   std::vector<std::uint32_t> first_timers_{0};
   std::vector<std::uint32_t> timer_requests_;
+  std::vector<std::uint32_t> first_tags_{0};
+  std::vector<std::uint32_t> tag_requests_;
   std::vector<TextId> held_texts_;  // One reference each.
   Columns<Attribute, TextId> text_columns_;
   Columns<const pool::Field*, std::uint64_t> number_columns_;
   Columns<HistogramSpec, std::uint32_t> bucket_columns_;
   RefMemo id_of_text_;
   RefMemo is_wanted_name_;
+  RefMemo last_request_of_name_;
 };
 
 }  // namespace pinbad::report

@@ -27,6 +27,15 @@ void replace_requests_with_their_timers(const Batch& batch, Events& events) {
   }
 }
 
+void replace_requests_with_their_tags(Batch& batch, Events& events) {
+  const auto names = batch.texts(Level::tag, {pool::field("tag_name")});
+  for (const std::uint32_t request : std::exchange(events, {})) {
+    for (std::uint32_t tag = batch.first_tag(request); tag < batch.first_tag(request + 1); ++tag) {
+      if (names[tag] != kMissingText) events.push_back(tag);
+    }
+  }
+}
+
 std::size_t count_requests(const Batch& batch, const Events& timers) {
   const auto requests = batch.timer_requests();
   std::size_t count = 0;
@@ -47,8 +56,9 @@ void Selector::select(std::uint32_t begin, std::uint32_t end, Events& events) {
   stats_.requests_seen += events.size();
   stats_.requests_filtered += apply_filters(Level::request, events);
   stats_.requests_without_tag += require_tags(Level::request, events);
-  if (spec_.level == Level::request) {
+  if (spec_.level != Level::timer) {
     stats_.requests_counted += events.size();
+    if (spec_.level == Level::tag) replace_requests_with_their_tags(batch_, events);
     return;
   }
 

@@ -13,11 +13,13 @@ void ReadRequest::include(const ReadRequest& other) {
   raw |= other.raw;
   slow_requests |= other.slow_requests;
   tags |= other.tags;
+  samples |= other.samples;
 }
 
 bool Publication::covers(const ReadRequest& request) const {
   return (!request.stats || followers.stats) && (!request.raw || followers.raw) &&
          (!request.slow_requests || followers.slow_requests) && (!request.tags || followers.tags) &&
+         (!request.samples || followers.samples) &&
          std::ranges::all_of(request.reports,
                              [this](const ReportRef& report) { return reports.contains(report->serial); });
 }
@@ -25,7 +27,7 @@ bool Publication::covers(const ReadRequest& request) const {
 Reading Publication::reading(const ReadRequest& request, Instant asked) const {
   PINBAD_ASSERT(covers(request));
   Reading reading{.lag = std::max(asked - horizon, Duration(0))};
-  std::size_t held_bytes = request.slow_requests ? slow_request_bytes : 0;
+  std::size_t held_bytes = (request.slow_requests ? slow_request_bytes : 0) + (request.samples ? sample_bytes : 0);
   const SharedPages<TextPage>* texts = nullptr;
   for (const ReportRef& report : request.reports) {
     const Snapshot& snapshot = *reading.reports.emplace_back(reports.at(report->serial));
@@ -48,6 +50,8 @@ Reading Publication::reading(const ReadRequest& request, Instant asked) const {
   take(&Reading::raw, request.raw, [](const pool::Extent& raw) { return std::span(raw.spans).size_bytes(); });
   take(&Reading::slow_requests, request.slow_requests, [](const auto& list) { return std::span(list).size_bytes(); });
   take(&Reading::tags, request.tags, [](const auto& tags) { return tags.size() * 4 * sizeof(SeenTag); });
+  take(&Reading::samples, request.samples, [](const auto& list) { return std::span(list).size_bytes(); });
+  reading.raw_gap = followers.raw_gap;
   if (held_bytes > 0) reading.hold = std::make_shared<Hold>(Hold{held_bytes, horizon});
   return reading;
 }

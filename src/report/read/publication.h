@@ -12,9 +12,10 @@ namespace pinbad::report {
 struct Publication {
   Instant horizon;                                                   // Everything that arrived before it is counted.
   std::map<std::uint64_t, std::shared_ptr<const Snapshot>> reports;  // By serial number.
-  Reading followers;                                                 // Its stats, raw, slow_requests and tags.
+  Reading followers;                                                 // All its parts but the reports.
   std::size_t text_bytes = 0;
   std::size_t slow_request_bytes = 0;
+  std::size_t sample_bytes = 0;
 
   [[nodiscard]] bool covers(const ReadRequest& request) const;
 

@@ -15,7 +15,8 @@ std::vector<RowId> Snapshot::rows() const {
 
 std::size_t Snapshot::list_bytes() const {
   const std::size_t pointers = chunks.size() + key_pages.size() + total_pages.size();
-  return sizeof *this + pointers * sizeof(ChunkRef) + steps.size() * sizeof(Step) + std::span(row_bits).size_bytes();
+  return sizeof *this + pointers * sizeof(ChunkRef) + (steps.size() + quiet_steps.size()) * sizeof(Step) +
+         std::span(row_bits).size_bytes();
 }
 
 double Snapshot::carried(RowId row, std::size_t measure) const {

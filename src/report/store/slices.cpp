@@ -208,6 +208,9 @@ void Slices::describe(ReportStats& stats, Instant now) const {
 
 void Slices::share(Snapshot& snapshot, Instant now) {
   const auto share_slice = [&](const Slice& slice, Duration covered, bool closed, bool coarse) {
+    if (retention_.is_timeline() && closed && slice.chunks.empty()) {
+      snapshot.quiet_steps.push_back({slice.label, covered, closed, coarse});
+    }
     for (const Owned<Chunk>& chunk : slice.chunks) {
       if (retention_.is_timeline()) {
         // A step that has only just begun still gets a length that a rate can be divided by.

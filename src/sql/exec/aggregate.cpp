@@ -94,6 +94,36 @@ class Chosen final : public Folding<Value> {
   std::pmr::deque<std::pmr::string> bytes_;  // A deque, since values point into short strings too.
 };
 
+// The least value such that those up to it have the given share of the weight.
+class WeightedPercentile final : public Folding<std::pmr::vector<std::pair<double, double>>> {
+ public:
+  WeightedPercentile(Context& context, const AggregateCall& call, double percent)
+      : Folding(context, call, Domain::of(Type::real)), percent_(percent) {}
+
+  Value eval() override {
+    auto& samples = states_[group];
+    if (samples.empty()) return {};
+    context_.tick(samples.size());
+    std::ranges::sort(samples);
+    double total = 0;
+    for (const auto& [value, weight] : samples) total += weight;
+    const double rank = finite(total).real() * (percent_ / 100) * (1 - 1e-14);  // Nudged as in nearest_rank().
+    double reached = 0;
+    const auto at = std::find_if(samples.begin(), samples.end() - 1,
+                                 [&](const auto& sample) { return (reached += sample.second) >= rank; });
+    return Value::of_real(at->first);
+  }
+  void add(std::size_t into, Value value) override {
+    const double weight = to_real(values_[1]);
+    if (weight < 0)
+      throw Error(ErrorCode::out_of_range, "PERCENTILE(x, p, weight) needs weights that are not negative");
+    if (weight > 0) states_[into].emplace_back(to_real(value), weight);
+  }
+
+ private:
+  double percent_;
+};
+
 // A group keeps its histograms in their compact stored form, each after its size. The first is the sum of earlier
 // ones, and all are summed again when the others outgrow it.
 class HistogramPercentile final : public Folding<std::pmr::string> {
@@ -274,6 +304,8 @@ Aggregate* make_bits(Context& context, AggregateCall& call) {
 }
 
 Aggregate* make_percentile(Context& context, AggregateCall& call) {
+  if (call.name == "percentile" && (call.args.size() < 2 || call.args.size() > 3))
+    throw wrong_argument_count(call.name);
   double percent = 50;
   if (call.args.size() > 1) {
     const Value given = is_constant(call.args[1]) ? call.args[1]->eval() : Value::of_integer(-1);
@@ -281,7 +313,13 @@ Aggregate* make_percentile(Context& context, AggregateCall& call) {
     if (percent < 0 || percent > 100)
       throw Error(ErrorCode::syntax, "PERCENTILE(x, p) needs a constant p from 0 to 100");
     if (given.is_null()) call.args[0] = call.args[1];
-    call.args.pop_back();
+    call.args.erase(call.args.begin() + 1);
+  }
+  if (call.args.size() > 1) {
+    if (std::ranges::any_of(call.args, [](const Expr* each) { return each->domain.type == Type::histogram; })) {
+      throw Error(ErrorCode::syntax, "PERCENTILE(x, p, weight) takes numbers, and no histogram");
+    }
+    return context.make<WeightedPercentile>(context, call, percent);
   }
   if (call.args[0]->domain.type == Type::histogram) return context.make<HistogramPercentile>(context, call, percent);
   using Samples = std::pmr::vector<double>;
@@ -321,7 +359,7 @@ constexpr auto kAggregates = std::to_array<AggregateFunction>({
     {"bit_and", 1, make_bits<std::bit_and<>, UINT64_MAX>},
     {"bit_or", 1, make_bits<std::bit_or<>>},
     {"bit_xor", 1, make_bits<std::bit_xor<>>},
-    {"percentile", 2, make_percentile},
+    {"percentile", 0, make_percentile},
     {"median", 1, make_percentile},
     {"group_concat", 0, make<GroupConcat>},
 });

@@ -99,6 +99,12 @@ RawColumns slow_requests_columns() {
   return with_later_fields(std::move(columns), Level::request);
 }
 
+RawColumns sample_columns(Level level) {
+  RawColumns columns = released_columns(level);
+  columns.push_back({"weight", Kind::weight, Type::real});
+  return with_later_fields(std::move(columns), level);
+}
+
 RawColumns flat_columns(Level level) { return with_later_fields(released_columns(level), level); }
 
 void describe_raw_table(const RawColumns& columns, TableProvider& provider) {

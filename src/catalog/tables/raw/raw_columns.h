@@ -23,6 +23,7 @@ struct RawColumn {
     timer_breakdown,
     tag_id,
     tag_value,
+    weight,
   };
 
   std::string_view name;
@@ -40,6 +41,7 @@ using RawColumns = std::vector<RawColumn>;
 [[nodiscard]] RawColumns classic_timer_columns();
 [[nodiscard]] RawColumns classic_timertag_columns();
 [[nodiscard]] RawColumns slow_requests_columns();
+[[nodiscard]] RawColumns sample_columns(pool::Level level);
 
 // Those of `requests`, or of `timers`. Every field of that level that has a column name is among them.
 [[nodiscard]] RawColumns flat_columns(pool::Level level);

@@ -5,6 +5,7 @@
 #include "catalog/tables/provider.h"
 #include "catalog/tables/raw/raw_scan.h"
 #include "catalog/tables/raw/raw_values.h"
+#include "catalog/tables/shortfall.h"
 
 namespace pinbad::catalog {
 namespace {
@@ -16,8 +17,11 @@ using TagIds = std::map<std::string, std::int64_t, std::less<>>;
 
 class RawCursor final : public sql::Cursor {
  public:
-  RawCursor(const StatementRead& read, RawLevel level, std::span<const RawColumn> columns, const TagIds& tag_ids)
+  RawCursor(const StatementRead& read, RawLevel level, std::span<const RawColumn> columns, const TagIds& tag_ids,
+            const Shortfall& shortfall)
       : scan_(*read.reading.raw, level, read.sources.query_memory),
+        shortfall_(shortfall),
+        has_whole_window_(!read.reading.raw_gap || !read.reading.raw_gap->is_in_window),
         level_(level),
         columns_(columns),
         tag_ids_(tag_ids),
@@ -32,6 +36,9 @@ class RawCursor final : public sql::Cursor {
       if (kind == Kind::time) bounds.time.narrow(constraint);
       if (kind == Kind::timestamp) bounds.time.narrow(constraint, std::micro::den);
     }
+    // A scan that names no time asks for the window, and one that names ids asks for no time at all.
+    const bool asks_for_time = !bounds.time.is_open() || !has_whole_window_;
+    if (asks_for_time && bounds.request_id.is_open() && bounds.timer_id.is_open()) shortfall_.check(bounds.time);
     scan_.start(bounds);
   }
 
@@ -84,6 +91,8 @@ class RawCursor final : public sql::Cursor {
   }
 
   RawScan scan_;
+  const Shortfall& shortfall_;
+  const bool has_whole_window_;
   const RawLevel level_;
   const std::span<const RawColumn> columns_;
   const TagIds& tag_ids_;
@@ -94,8 +103,14 @@ class RawCursor final : public sql::Cursor {
 
 class RawRows final : public sql::Rows {
  public:
-  RawRows(StatementReadRef read, RawLevel level, std::span<const RawColumn> columns)
+  RawRows(const sql::TableRead& table, StatementReadRef read, RawLevel level, std::span<const RawColumn> columns)
       : read_(std::move(read)), level_(level), columns_(columns) {
+    if (const std::optional<report::RawGap>& gap = read_->reading.raw_gap) {
+      shortfall_ = {table, *read_, gap->until,
+                    fmt::format("because {}; {} goes further back",
+                                gap->is_in_window ? "the pool of raw requests is full" : "of pinba_stats_history",
+                                level == RawLevel::request ? "request_samples" : "timer_samples")};
+    }
     if (level != RawLevel::timer_tag) return;
     read_->statement.charge(read_->reading.tags->size() * sizeof(report::SeenTag));
     for (const report::SeenTag& tag : *read_->reading.tags) {
@@ -116,7 +131,7 @@ class RawRows final : public sql::Rows {
   }
 
   [[nodiscard]] std::unique_ptr<sql::Cursor> cursor() const override {
-    return std::make_unique<RawCursor>(*read_, level_, columns_, tag_ids_);
+    return std::make_unique<RawCursor>(*read_, level_, columns_, tag_ids_, shortfall_);
   }
 
  private:
@@ -124,6 +139,7 @@ class RawRows final : public sql::Rows {
   const RawLevel level_;
   const std::span<const RawColumn> columns_;
   TagIds tag_ids_;
+  Shortfall shortfall_;
 };
 
 class RawProvider final : public TableProvider {
@@ -135,8 +151,8 @@ class RawProvider final : public TableProvider {
     is_deletable = level == RawLevel::request;
   }
 
-  std::unique_ptr<sql::Rows> rows(const sql::TableRead& /*table*/, const StatementReadRef& read) const override {
-    return std::make_unique<RawRows>(read, level_, raw_columns_);
+  std::unique_ptr<sql::Rows> rows(const sql::TableRead& table, const StatementReadRef& read) const override {
+    return std::make_unique<RawRows>(table, read, level_, raw_columns_);
   }
 
  private:

@@ -13,8 +13,8 @@ namespace pinbad::catalog {
 [[nodiscard]] sql::Value formatted_value(const RawColumn& column, pool::Heap heap, const pool::RequestRecord& request,
                                          const pool::TimerRecord* timer, std::string& storage);
 
-// `at` gives its heap(), request(), timer(), request_id() and arrival(). The kinds that only the pool's own tables have
-// are not handled here: timer_id, tag_id and tag_value.
+// `at` gives its heap(), request(), timer(), request_id() and arrival(). The kinds that only some tables have
+// are not handled here: timer_id, tag_id, tag_value and weight.
 [[gnu::always_inline]] inline sql::Value raw_value(const RawColumn& column, const auto& at, std::string& storage) {
   using enum RawColumn::Kind;
   switch (column.kind) {
@@ -38,6 +38,7 @@ namespace pinbad::catalog {
     case timer_id:
     case tag_id:
     case tag_value:
+    case weight:
       break;
   }
   fail_assertion("the cursor handles this kind of column", __FILE__, __LINE__);

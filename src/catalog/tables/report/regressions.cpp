@@ -1,58 +1,229 @@
-#include <fmt/core.h>
+// Compares each script's latest steps with a baseline. One that slides would soon take a slowdown in, so several are
+// tried, and among them the time before each open incident.
+#include <algorithm>
+#include <cmath>
+#include <map>
 
-#include "catalog/tables/provider.h"
+#include "catalog/compile/comment.h"
+#include "catalog/compile/view.h"
+#include "catalog/tables/listing.h"
+#include "pinbad/base/evidence.h"
+#include "pinbad/incident/monitor.h"
 
 namespace pinbad::catalog {
 namespace {
 
-constexpr std::string_view kHistory = "time >= NOW() - INTERVAL 16 MINUTE";
+constexpr int kRecentSteps = 6;
+constexpr int kBaselineSteps = 90;
+constexpr std::array kEarlierEnds{12, 36, 84};  // Steps ago.
+constexpr std::size_t kIncidentsTried = 4;      // The oldest that may concern the script.
 
-// The steps of the last minute; or the newer half of them, until there are two minutes of history.
-constexpr std::string_view kIsRecent = R"(UNIX_TIMESTAMP(time) >= (
-  SELECT GREATEST(UNIX_TIMESTAMP() - 60, (UNIX_TIMESTAMP(MIN(time)) + UNIX_TIMESTAMP(MAX(time))) / 2)
-  FROM {built_in}.timeline WHERE {history}))";
+// Some consecutive steps, by their index.
+struct Period {
+  std::size_t begin = 0;
+  std::size_t end = 0;
+  double seconds = 0;
+};
 
-// The score adds up ratios, so that size does not count: 1 for each doubling of p95, 1 for each 10 points of error
-// share, and a quarter for each doubling or halving of the rate. The constants keep small numbers from making large
-// ratios, and a script with under 20 requests on either side is trusted in proportion.
-constexpr std::string_view kSelect = R"(
-SELECT script_name,
-  ROUND(IFNULL(GREATEST(LOG2((p95 + 0.005) / (p95_before + 0.005)), 0), 0) * LEAST(n, n_before, 20) / 20
-    + IFNULL(GREATEST(error_share - IFNULL(error_share_before, 0), 0), 0) * 10 * LEAST(n, 20) / 20
-    + IFNULL(ABS(LOG2((n + 20) / (n_before * seconds / seconds_before + 20))), 0) / 4, 3) AS score,
-  n / seconds AS req_per_sec, n_before / seconds_before AS req_per_sec_before, p95, p95_before,
-  error_share, error_share_before
-FROM (
-  SELECT script_name,
-    SUM(IF(recent, n, 0)) AS n, SUM(IF(recent, 0, n)) AS n_before,
-    MAX(IF(recent, errors / n, NULL)) AS error_share, MAX(IF(recent, NULL, errors / n)) AS error_share_before,
-    MAX(IF(recent, p95, NULL)) AS p95, MAX(IF(recent, NULL, p95)) AS p95_before
-  FROM (
-    SELECT script_name, {is_recent} AS recent, CAST(SUM(req_count) AS DOUBLE) AS n,
-      CAST(SUM(error_count) AS DOUBLE) AS errors, PERCENTILE(req_time_histogram, 95) AS p95
-    FROM {built_in}.timeline_by_script_name WHERE {history} GROUP BY 1, 2
-  ) AS sides GROUP BY script_name
-) AS scripts, (
-  SELECT NULLIF(SUM(IF({is_recent}, step_seconds, 0)), 0) AS seconds,
-    NULLIF(SUM(IF({is_recent}, 0, step_seconds)), 0) AS seconds_before
-  FROM {built_in}.timeline WHERE {history}
-) AS periods
-ORDER BY score DESC, script_name)";
+// What one script did in a period.
+struct Side {
+  double seconds = 0;
+  double requests = 0;
+  double errors = 0;
+  std::vector<Bin> times;
+
+  [[nodiscard]] std::optional<double> rate() const {
+    return seconds > 0 ? std::optional(requests / seconds) : std::nullopt;
+  }
+  [[nodiscard]] std::optional<double> error_share() const {
+    return requests > 0 ? std::optional(errors / requests) : std::nullopt;
+  }
+  [[nodiscard]] std::optional<double> p95() const {
+    return requests > 0 ? std::optional(*percentile(times, 95) / 1e6) : std::nullopt;
+  }
+  [[nodiscard]] Ratio slower_than(double micros) const {
+    Ratio share{0, requests};
+    const std::uint32_t edge = log_scale::bucket_of(micros);
+    for (const Bin& bin : times) share.amount += bin.bucket > edge ? static_cast<double>(bin.count) : 0;
+    return share;
+  }
+};
+
+// From 0 for a rise that chance gives some script every minute, to 1 for one that it never gives.
+double trust_in_rise(Ratio before, Ratio now) {
+  constexpr double kAffectedMin = 5;
+  if (now.amount - now.base * before.value() < kAffectedMin) return 0;
+  return std::clamp((evidence_of_two_shares(before, now) - 10) / 8, 0.0, 1.0);
+}
+
+// 1 for each doubling of p95, and 1 for each 10 points of error share. The constant keeps small times from making large
+// ratios.
+double harm(const Side& before, const Side& now) {
+  if (before.requests == 0 || now.requests == 0) return 0;
+  double trust = 0;
+  for (const double edge :
+       {*percentile(before.times, 50), *percentile(before.times, 90), std::sqrt(*before.p95() * *now.p95()) * 1e6}) {
+    trust = std::max(trust, trust_in_rise(before.slower_than(edge), now.slower_than(edge)));
+  }
+  return trust * std::max(std::log2((*now.p95() + 0.005) / (*before.p95() + 0.005)), 0.0) +
+         trust_in_rise({before.errors, before.requests}, {now.errors, now.requests}) * 10 *
+             std::max(*now.error_share() - *before.error_share(), 0.0);
+}
+
+// A quarter for each doubling or halving of the rate.
+double change_of_rate(const Side& before, const Side& now) {
+  if (!before.rate() || !now.rate()) return 0;
+  return std::abs(std::log2((now.requests + 20) / (*before.rate() * now.seconds + 20))) / 4;
+}
+
+struct Regression {
+  std::string_view script_name;
+  double score;
+  std::optional<double> rate, rate_before, p95, p95_before, error_share, error_share_before;
+};
+
+class Ranking {
+ public:
+  Ranking(const StatementRead& read, const report::Snapshot& timeline)
+      : read_(read), timeline_(timeline), step_(timeline.spec().retention.step), cells_(&read.statement.memory()) {
+    std::ranges::merge(timeline.steps, timeline.quiet_steps, std::back_inserter(steps_), {}, &report::Step::time,
+                       &report::Step::time);
+    const WallTime now = read.sources.clock.wall();
+    const std::size_t first = index_of(now - (kRecentSteps + kBaselineSteps) * step_);
+    // Until there is history enough, the newer half is compared with the older.
+    const std::size_t split = std::max(index_of(now - kRecentSteps * step_), (first + steps_.size()) / 2);
+    recent_ = period(split, steps_.size());
+    baseline_ = period(first, split);
+    for (const int steps : kEarlierEnds)
+      earlier_.push_back(period(first, std::max(first, index_of(now - steps * step_))));
+    std::vector<bool> is_read(steps_.size());
+    std::fill(is_read.begin() + static_cast<std::ptrdiff_t>(first), is_read.end(), true);
+    for (const incident::Incident& incident : incidents_->incidents) {
+      if (incident.ended || (incident.kind != incident::Kind::slower && incident.kind != incident::Kind::errors))
+        continue;
+      const Period before = before_incidents_.emplace_back(&incident, baseline_before(incident.started)).second;
+      for (std::size_t index = before.begin; index < before.end; ++index) is_read[index] = true;
+    }
+    for (std::uint32_t index = 0; index < steps_.size(); ++index) {
+      if (!is_read[index] || !steps_[index].chunk) continue;
+      std::uint32_t cell = 0;
+      for (const report::RowId row : steps_[index].chunk->rows()) cells_[row].push_back({index, cell++});
+    }
+  }
+
+  [[nodiscard]] std::vector<Regression> rows() {
+    read_.statement.charge(2 * cells_.size() * sizeof(Regression));
+    std::vector<Regression> rows;
+    for (const auto& [row, cells] : cells_) {
+      read_.statement.check_interrupt();
+      if (cells.back().step >= baseline_.begin) rows.push_back(compare(*timeline_.key(row, 0), cells));
+    }
+    std::ranges::sort(rows, {}, [](const Regression& row) { return std::pair(-row.score, row.script_name); });
+    return rows;
+  }
+
+ private:
+  struct Cell {
+    std::uint32_t step;
+    std::uint32_t index;
+  };
+
+  [[nodiscard]] std::size_t index_of(WallTime time) const {
+    return std::ranges::lower_bound(steps_, time, {}, &report::Step::time) - steps_.begin();
+  }
+
+  [[nodiscard]] Period period(std::size_t begin, std::size_t end) const {
+    Period period{begin, end};
+    for (std::size_t index = begin; index < end; ++index) period.seconds += to_seconds(steps_[index].covered);
+    return period;
+  }
+
+  [[nodiscard]] Period baseline_before(WallTime start) const {
+    std::size_t end = index_of(start);
+    if (end > 0 && steps_[end - 1].coarse) --end;  // The start may lie within it.
+    std::size_t begin = end;
+    for (Duration covered{}; begin > 0 && covered < kBaselineSteps * step_;) covered += steps_[--begin].covered;
+    return period(begin, end);
+  }
+
+  [[nodiscard]] Side side_of(std::span<const Cell> cells, const Period& period) {
+    Side side{period.seconds};
+    for (const Cell cell : cells) {
+      if (cell.step < period.begin || cell.step >= period.end) continue;
+      const report::Chunk& chunk = *steps_[cell.step].chunk;
+      chunk.read_amounts(cell.index, amounts_);
+      side.requests += report::to_double(amounts_[report::ReportSpec::kCount]);
+      side.errors += report::to_double(amounts_.back());
+      sum_.add(chunk.histogram(cell.index, 0));
+    }
+    sum_.take(side.times);
+    return side;
+  }
+
+  [[nodiscard]] std::vector<Period> other_baselines(std::string_view script) const {
+    const auto names_another = [&](const incident::Key& key) {
+      return key.dimension == incident::Dimension::script_name && key.value != script;
+    };
+    std::vector<Period> periods = earlier_;
+    for (const auto& [incident, before] : before_incidents_) {
+      if (periods.size() == earlier_.size() + kIncidentsTried) break;
+      if (std::ranges::none_of(incident->cause.scope, names_another)) periods.push_back(before);
+    }
+    return periods;
+  }
+
+  [[nodiscard]] Regression compare(std::string_view script, std::span<const Cell> cells) {
+    constexpr double kClearlyMore = 0.25;
+    const Side now = side_of(cells, recent_);
+    Side before = side_of(cells, baseline_);
+    double worst = harm(before, now);
+    for (const Period& period : now.requests > 0 ? other_baselines(script) : std::vector<Period>()) {
+      Side other = side_of(cells, period);
+      if (const double score = harm(other, now); score > worst + kClearlyMore) {
+        worst = score;
+        before = std::move(other);
+      }
+    }
+    const double score = std::round((worst + change_of_rate(before, now)) * 1000) / 1000;
+    return {script, score, now.rate(), before.rate(), now.p95(), before.p95(), now.error_share(), before.error_share()};
+  }
+
+  const StatementRead& read_;
+  const report::Snapshot& timeline_;
+  const Duration step_;
+  const std::shared_ptr<const incident::FinderState> incidents_ = read_.incidents.state();
+  std::vector<report::Step> steps_;
+  Period recent_;
+  Period baseline_;
+  std::vector<Period> earlier_;
+  std::vector<std::pair<const incident::Incident*, Period>> before_incidents_;
+  std::pmr::map<report::RowId, std::pmr::vector<Cell>> cells_;
+  // Up to that of the errors.
+  std::vector<report::Amount> amounts_ = std::vector<report::Amount>(
+      report::ReportSpec(timeline_.spec()).include(report::count_of_errors(report::Level::request)) + 1);
+  HistogramSum sum_;
+};
 
 }  // namespace
 
-ProviderRef regressions_provider() {
-  const auto view = std::make_shared<TableProvider>();
-  view->columns = {{"script_name", sql::Type::text, pool::kTextBytesMax}};
-  for (const char* name :
-       {"score", "req_per_sec", "req_per_sec_before", "p95", "p95_before", "error_share", "error_share_before"}) {
-    view->columns.push_back({name, sql::Type::real});
-  }
-  const auto built_in = fmt::arg("built_in", kBuiltInDatabase);
-  const auto history = fmt::arg("history", kHistory);
-  const std::string is_recent = fmt::format(fmt::runtime(kIsRecent), built_in, history);
-  view->view_select = fmt::format(fmt::runtime(kSelect), built_in, history, fmt::arg("is_recent", is_recent));
-  return view;
+ProviderRef regressions_provider(const Options& options, const Sources& sources) {
+  const report::ReportRef timeline =
+      acquire_report(compile_timeline("timeline_by_script_name", options)->spec, sources);
+  const auto rank = [timeline](const StatementRead& read) {
+    return Ranking(read, **std::ranges::find(read.reading.reports, timeline, &report::Snapshot::report)).rows();
+  };
+  const auto table = Listing<Regression>(rank, {.reports = {timeline}})
+                         .add("script_name", &Regression::script_name)
+                         .add("score", &Regression::score)
+                         .add("req_per_sec", &Regression::rate)
+                         .add("req_per_sec_before", &Regression::rate_before)
+                         .add("p95", &Regression::p95)
+                         .add("p95_before", &Regression::p95_before)
+                         .add("error_share", &Regression::error_share)
+                         .add("error_share_before", &Regression::error_share_before)
+                         .finish();
+  table->columns.front().length = pool::kTextBytesMax;
+  return table;
 }
 
 }  // namespace pinbad::catalog

@@ -44,7 +44,14 @@ class ReportProvider final : public TableProvider {
     const report::Snapshot& snapshot = **std::ranges::find(read->reading.reports, report(), &report::Snapshot::report);
     explain_gaps(table.table->info().name.table, snapshot.stats, read->statement);
     ReportRead shown{read, *layout, snapshot, {}, merging_bytes(table)};
+    if (snapshot.stats.started_late) {
+      shown.shortfall = {
+          table, *read, read->sources.clock.wall() - snapshot.stats.covered,
+          fmt::format("because it started late, from the raw requests; the timelines and {} go further back",
+                      layout->spec.level == report::Level::timer ? "timer_samples" : "request_samples")};
+    }
     if (!layout->spec.retention.is_timeline()) {
+      shown.shortfall.check({});
       read->statement.charge(snapshot.stats.rows * sizeof(report::RowId));
       shown.rows = snapshot.rows();
       if (can_take_top(table) && table.top->count < shown.rows.size() / 8) {

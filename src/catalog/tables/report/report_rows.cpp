@@ -127,6 +127,7 @@ class ReportCursor final : public sql::Cursor {
     for (const sql::Constraint& constraint : constraints) {
       if (layout_.columns[constraint.column].kind == Kind::step_time) time.narrow(constraint);
     }
+    read_.shortfall.check(time);
     position_.start(time);
   }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "catalog/tables/provider.h"
+#include "catalog/tables/shortfall.h"
 
 // A report's snapshot as the rows of a table.
 namespace pinbad::catalog {
@@ -16,6 +17,7 @@ struct ReportRead {
   const report::Snapshot& snapshot;
   std::vector<report::RowId> rows;  // Those that the statement wants; not used for a timeline.
   std::size_t cursor_bytes = 0;
+  Shortfall shortfall;
 
   // Replaces what `out` held.
   void format_index_value(report::RowId row, std::string& out) const;

@@ -1,0 +1,116 @@
+// Plays made-up sites against pinbad on the injected clock, and scores the table `incidents`.
+//   incidents trials FIRST_SEED COUNT [MINUTES]   One incident for each seed, followed for 30 minutes or so many.
+//   incidents quiet FIRST_SEED COUNT [HOURS]      One site for each seed, with no incident, for 24 hours or so many.
+#include <algorithm>
+#include <array>
+#include <map>
+#include <span>
+
+#include <fmt/core.h>
+
+#include "simulation/trial.h"
+
+namespace {
+
+using namespace pinbad;
+using namespace pinbad::simulation;
+
+constexpr int kStepsInMinute = 6;
+
+// In requests a second. Most are small, to keep it quick.
+double rate_for(std::uint64_t seed) {
+  constexpr std::array kSmall{20, 30, 20, 50, 25, 40, 100};
+  if (seed % 100 == 99) return 5000;
+  return seed % 25 == 12 ? 500 : kSmall[seed % kSmall.size()];
+}
+
+void print_rows(std::span<const Row> rows) {
+  for (const Row& row : rows) {
+    fmt::print("    {} to {}: {} [{}]\n", row.started, row.ended ? std::to_string(*row.ended) : "now", row.summary,
+               row.scope);
+  }
+}
+
+struct Score {
+  int trials = 0;
+  int right_when_due = 0;
+  int right_throughout = 0;
+  int few_rows = 0;
+  int ended_in_time = 0;
+};
+
+void print_score(std::string_view name, const Score& score) {
+  fmt::print("{:<24}{:>8}{:>12}{:>12}{:>12}{:>12}\n", name, score.trials, score.right_when_due, score.right_throughout,
+             score.few_rows, score.ended_in_time);
+}
+
+void run_trials(std::uint64_t first_seed, std::uint64_t count, int minutes) {
+  const std::vector<std::string_view> scenarios = scenario_names();
+  std::map<std::string_view, Score> scores;
+  Score all;
+  for (std::uint64_t seed = first_seed; seed < first_seed + count; ++seed) {
+    const std::string_view scenario = scenarios[seed % scenarios.size()];
+    const Outcome outcome = run_trial(scenario, seed, rate_for(seed), minutes * kStepsInMinute);
+    const bool is_right = outcome.mistake_when_due.empty() && outcome.mistake_at_end.empty();
+    for (Score* score : {&all, &scores[scenario]}) {
+      ++score->trials;
+      score->right_when_due += outcome.mistake_when_due.empty() ? 1 : 0;
+      score->right_throughout += is_right ? 1 : 0;
+      score->few_rows += outcome.rows.size() <= 2 ? 1 : 0;
+      score->ended_in_time += outcome.ended_in_time ? 1 : 0;
+    }
+    if (is_right && outcome.rows.size() == 1 && outcome.ended_in_time) continue;
+    fmt::print("seed {}, {}: wrong when due: '{}', at the end: '{}'\n", seed, outcome.description,
+               outcome.mistake_when_due, outcome.mistake_at_end);
+    print_rows(outcome.rows);
+    std::fflush(stdout);
+  }
+  fmt::print("\n{:<24}{:>8}{:>12}{:>12}{:>12}{:>12}\n", "", "trials", "when due", "and at end", "1-2 rows", "ended");
+  for (const auto& [scenario, score] : scores) print_score(scenario, score);
+  print_score("all", all);
+}
+
+double median_query_ms(test::Stack& stack) {
+  std::array<double, 21> times{};
+  for (double& time : times) {
+    const auto start = std::chrono::steady_clock::now();
+    std::ignore = stack.query("SELECT * FROM incidents");
+    time = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  }
+  std::ranges::sort(times);
+  return times[times.size() / 2];
+}
+
+void run_quiet(std::uint64_t first_seed, std::uint64_t count, int hours) {
+  std::size_t false_incidents = 0;
+  for (std::uint64_t seed = first_seed; seed < first_seed + count; ++seed) {
+    Site site(seed, rate_for(seed));
+    Player player;
+    player.play_until(hours * 60 * kStepsInMinute, site);
+    const std::vector<Row> rows = player.rows();
+    false_incidents += rows.size();
+    fmt::print(
+        "seed {}, {} requests/s, {} pages: {} incidents; finder {:.1f} ms a step; reports {} MiB; SELECT {:.2f} ms\n",
+        seed, rate_for(seed), site.pages.size(), rows.size(), to_seconds(player.finder_time()) * 1e3 / player.step(),
+        player.stack.builder.usage().bytes / kMiB, median_query_ms(player.stack));
+    print_rows(rows);
+    std::fflush(stdout);
+  }
+  fmt::print("{} false incidents in {} site-hours\n", false_incidents, count * hours);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  const std::vector<std::string> arguments(argv + 1, argv + argc);
+  if (arguments.size() < 3 || (arguments[0] != "trials" && arguments[0] != "quiet")) {
+    fmt::print(stderr, "usage: incidents trials FIRST_SEED COUNT [MINUTES] | quiet FIRST_SEED COUNT [HOURS]\n");
+    return 2;
+  }
+  const bool is_quiet = arguments[0] == "quiet";
+  const int length = arguments.size() > 3 ? std::stoi(arguments[3]) : is_quiet ? 24 : 30;
+  (is_quiet ? run_quiet : run_trials)(std::stoull(arguments[1]), std::stoull(arguments[2]), length);
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "incidents: %s\n", error.what());
+  return 1;
+}

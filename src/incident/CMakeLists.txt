@@ -1,0 +1,1 @@
+pinbad_module(incident USES report)
