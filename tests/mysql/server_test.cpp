@@ -10,8 +10,8 @@
 #include <catch2/catch.hpp>
 
 #include "mysql/fixture.h"
-#include "mysql/server/worker_pool.h"
 #include "pinbad/base/descriptor.h"
+#include "pinbad/base/worker_pool.h"
 
 namespace pinbad::mysql::test {
 namespace {

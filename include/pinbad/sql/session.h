@@ -44,6 +44,9 @@ class Engine {
   // The rows of SHOW GLOBAL STATUS, among them Uptime, Threads_connected and Questions.
   [[nodiscard]] std::vector<NamedValue> status() const;
 
+  // For an Identity, whichever port its client came by. It starts from 1, and comes round after 2^32.
+  [[nodiscard]] std::uint32_t next_connection_id();
+
   struct Shared;
 
  private:
@@ -92,7 +95,7 @@ struct Prepared {
   std::vector<ResultColumn> columns;
 };
 
-// The state of one connection. Used by one thread at a time, except for interrupt() and interrupted().
+// The state of one connection. Used by one thread at a time, except for interrupt(), close() and interrupted().
 // Statements and text parameters are expected in UTF-8.
 class Session {
  public:
@@ -123,6 +126,8 @@ class Session {
 
   // Ends the running statement, if any, with ErrorCode::interrupted. Thread-safe.
   void interrupt();
+  // The same for every later statement too, as KILL CONNECTION does.
+  void close();
   // Whether the running statement was killed or cancelled, or has run out of time. For a sink that waits on its client.
   [[nodiscard]] bool interrupted() const;
 

@@ -19,10 +19,10 @@
 #include <fmt/format.h>
 
 #include "mysql/server/client.h"
-#include "mysql/server/worker_pool.h"
 #include "pinbad/base/acceptor.h"
 #include "pinbad/base/listening_socket.h"
 #include "pinbad/base/thread.h"
+#include "pinbad/base/worker_pool.h"
 
 namespace pinbad::mysql {
 namespace {
@@ -159,15 +159,15 @@ class AsioServer final : public Server {
     }
 
     do {
-      ++last_id_;
-    } while (last_id_ == 0 || slots_.contains(last_id_));
-    peer.connection_id = last_id_;
-    epoll_event event{.events = EPOLLRDHUP | EPOLLONESHOT, .data = {.u32 = last_id_}};
+      peer.connection_id = engine_->next_connection_id();
+    } while (peer.connection_id == 0 || slots_.contains(peer.connection_id));
+    const std::uint32_t id = peer.connection_id;
+    epoll_event event{.events = EPOLLRDHUP | EPOLLONESHOT, .data = {.u32 = id}};
     epoll_ctl(hangups_.native_handle(), EPOLL_CTL_ADD, arrival.socket.get(), &event);
     auto client = std::make_unique<Client>(std::move(arrival.socket), std::move(peer), shared_, *engine_, lingering_);
-    slots_.try_emplace(last_id_, io_, std::move(client)).first->second.accepted = shared_.clock().now();
+    slots_.try_emplace(id, io_, std::move(client)).first->second.accepted = shared_.clock().now();
     counters.max_used_connections = std::max(counters.max_used_connections.load(), std::ssize(slots_));
-    dispatch(last_id_);
+    dispatch(id);
   }
 
   // Keeps those who connect and never log in from shutting out those who would.
@@ -274,7 +274,6 @@ class AsioServer final : public Server {
   std::vector<Acceptor> acceptors_;
   Watch hangups_{io_};
   std::map<Id, Slot> slots_;
-  Id last_id_ = 0;
   bool closing_ = false;
 
   WorkerPool workers_;  // After io_, to which its threads post.

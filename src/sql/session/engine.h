@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "pinbad/sql/catalog.h"
 #include "pinbad/sql/session.h"
 #include "sql/session/processes.h"
@@ -17,6 +19,7 @@ struct Engine::Shared {
   // Variables outlast statements, so they get only a share, and idle sessions cannot starve queries.
   MemoryBudget variable_memory{query_memory.limit() / 4, &query_memory};
   ProcessList processes{clock};
+  std::atomic<std::uint32_t> last_connection_id = 0;
 };
 
 }  // namespace pinbad::sql

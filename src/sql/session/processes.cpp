@@ -50,6 +50,12 @@ void ProcessList::Entry::end_statement(const std::string& database) {
   stop.deadline = Instant::max();
 }
 
+void ProcessList::Entry::close() {
+  const std::scoped_lock lock(list_.mutex_);
+  closed_ = true;
+  stop.reason = StopSignal::kKilled;
+}
+
 std::vector<Activity> ProcessList::visible_to(const Identity& viewer) const {
   std::vector<Activity> visible;
   const std::scoped_lock lock(mutex_);

@@ -33,6 +33,7 @@ class ProcessList {
 
     void begin_statement(std::string_view text, Duration time_limit);
     void end_statement(const std::string& database);
+    void close();
 
     StopSignal stop;
 

@@ -51,6 +51,8 @@ Engine::~Engine() = default;
 
 std::vector<NamedValue> Engine::status() const { return shared_->status(); }
 
+std::uint32_t Engine::next_connection_id() { return ++shared_->last_connection_id; }
+
 std::vector<NamedValue> Engine::Shared::status() const {
   std::vector<NamedValue> rows = options.global_status ? options.global_status() : std::vector<NamedValue>();
   std::vector<NamedValue> own = processes.status();
@@ -204,6 +206,8 @@ bool Session::autocommit() const { return state_->variables.autocommit(); }
 bool Session::in_transaction() const { return state_->in_transaction; }
 
 void Session::interrupt() { state_->process.stop.reason = StopSignal::kKilled; }
+
+void Session::close() { state_->process.close(); }
 
 bool Session::interrupted() const {
   const StopSignal& stop = state_->process.stop;

@@ -1,4 +1,4 @@
-#include "mysql/server/worker_pool.h"
+#include "pinbad/base/worker_pool.h"
 
 #include <pthread.h>
 #include <sys/resource.h>
@@ -10,7 +10,7 @@
 #include "pinbad/base/memory.h"
 #include "pinbad/base/thread.h"
 
-namespace pinbad::mysql {
+namespace pinbad {
 namespace {
 
 void set_up_thread(int nice) {
@@ -79,4 +79,4 @@ void WorkerPool::work(Threads::iterator self, std::function<void()> job, const s
   if (gone_idle) return_free_memory();
 }
 
-}  // namespace pinbad::mysql
+}  // namespace pinbad

@@ -9,7 +9,7 @@
 #include <mutex>
 #include <thread>
 
-namespace pinbad::mysql {
+namespace pinbad {
 
 // Runs jobs that may block for long. A job never waits behind another while the system has a thread to give, so the
 // caller bounds the threads by bounding its jobs. Threads run at a lower priority than the constructor's, with SIGPIPE
@@ -43,4 +43,4 @@ class WorkerPool {
   std::size_t idle_ = 0;
 };
 
-}  // namespace pinbad::mysql
+}  // namespace pinbad
