@@ -35,8 +35,9 @@ class ConfiguredExporters final : public Exporters {
     if (!http_ && !sender_) return;
     tick();
     if (http_) {
-      http_->start({{"/metrics", [this](const http::Request&) { return metrics(); }, /*slow=*/true},
-                    {"/healthz", [this](const http::Request&) { return health(); }}});
+      http_->start(
+          {.routes = {{"/metrics", [this](const http::Request&) { return metrics(); }, http::Execution::serial},
+                      {"/healthz", [this](const http::Request&) { return health(); }}}});
     }
     if (sender_) sender_->start();
     ticker_ = start_thread("export", [this](const std::stop_token& stop) { keep_ticking(stop); });
@@ -79,7 +80,7 @@ class ConfiguredExporters final : public Exporters {
 
   [[nodiscard]] std::vector<Statistic> statistics() const {
     std::vector<Statistic> all;
-    if (http_) all = http_->statistics();
+    if (http_) all = http_->statistics("http");
     if (sender_) std::ranges::copy(sender_->statistics(), std::back_inserter(all));
     if (collector_) std::ranges::copy(collector_->statistics(), std::back_inserter(all));
     return all;

@@ -1,3 +1,4 @@
+find_package(OpenSSL 3 REQUIRED)
 find_package(ZLIB REQUIRED)
 
-pinbad_module(http USES base LIBRARIES ZLIB::ZLIB)
+pinbad_module(http USES base LIBRARIES OpenSSL::SSL ZLIB::ZLIB)

@@ -10,6 +10,9 @@
 #include "pinbad/base/log.h"
 #include "pinbad/base/memory.h"
 #include "pinbad/base/statistic.h"
+#include "pinbad/http/message.h"
+
+struct ssl_ctx_st;
 
 namespace pinbad::http {
 
@@ -17,33 +20,40 @@ struct ServerOptions {
   std::uint16_t port = 0;
   std::string address = "127.0.0.1";            // Names or addresses with commas between, or "*".
   Duration timeout = std::chrono::seconds(10);  // To send a request, and again to read the response.
+  bool keep_alive = false;                      // Otherwise a connection serves one request.
+  std::size_t body_bytes_max = 16 * kKiB;       // Of a request.
 
-  // Past either, the oldest connections are closed.
+  // Past either, the connections that have waited longest for their clients are closed.
   std::size_t connections_max = 32;
-  std::size_t response_memory = 16 * kMiB;
+  std::size_t body_memory = 16 * kMiB;  // For requests and responses.
 };
 
-struct Request {
-  std::string method;
-  std::string path;  // Without the query.
-  bool accepts_gzip = false;
-};
-
-// The server compresses the body if the client accepts that, and leaves it out for HEAD.
-struct Response {
-  unsigned status = 200;
-  std::string content_type = "text/plain; charset=utf-8";
-  std::string body;
+// Where a route makes its responses.
+enum class Execution : std::uint8_t {
+  immediate,  // On the thread that serves all connections, so it must not block.
+  serial,     // One at a time on another thread, within the timeout.
+  parallel,   // Each on a thread of low priority, for as long as it takes. At most half of connections_max at once.
 };
 
 struct Route {
   std::string path;
   std::function<Response(const Request&)> respond;  // What it throws becomes status 500.
-  bool slow = false;  // Slow routes take turns on a thread of their own, so that the others always answer at once.
+  Execution execution = Execution::immediate;
+  std::string method = "GET";  // GET serves HEAD too.
 };
 
-// Answers one GET or HEAD on each connection. When connections, their memory or the process's descriptors run out it
-// closes the oldest connection, so clients that only sit there cannot keep others out.
+struct Site {
+  std::vector<Route> routes;
+  // Words the errors that the server finds by itself. Thread-safe.
+  std::function<Response(unsigned status, const std::string& reason)> refuse = [](unsigned status, const auto& reason) {
+    return Response{.status = status, .body = reason + "\n"};
+  };
+  // Asked when a client opens with a TLS handshake; others are served in the clear. Null refuses the handshake.
+  std::function<std::shared_ptr<ssl_ctx_st>()> tls_context = [] { return nullptr; };
+};
+
+// Serves HTTP/1.1. When connections, their memory or the process's descriptors run out it closes the oldest connection,
+// so clients that only sit there cannot keep others out.
 // Thread-safe, except that start() and stop() belong to the owner's thread. It is abstract only to keep Beast out of
 // this header.
 class Server {
@@ -54,11 +64,12 @@ class Server {
                                                                                   const Clock& clock, const Log& log);
   virtual ~Server() = default;  // Stops.
 
-  virtual void start(std::vector<Route> routes) = 0;
-  virtual void stop() = 0;
+  virtual void start(Site site) = 0;
+  virtual void stop() = 0;  // Abandons every request, and waits for the routes to return.
 
   [[nodiscard]] virtual std::vector<std::string> endpoints() const = 0;
-  [[nodiscard]] virtual std::vector<Statistic> statistics() const = 0;
+  // Their names start with `prefix`, such as "http".
+  [[nodiscard]] virtual std::vector<Statistic> statistics(const std::string& prefix) const = 0;
 };
 
 }  // namespace pinbad::http
