@@ -1,5 +1,6 @@
 """The export of timelines, against real ClickHouse servers and against stand-ins that fail."""
 
+import gzip
 import http.client
 import re
 import signal
@@ -285,6 +286,28 @@ def test_some_other_web_server_does_not_swallow_rows(stand_in, export_to):
     daemon.send([Request()])
     wait_until(lambda: daemon.counter("Pinba_clickhouse_rows_waiting") and "Welcome" in last_error(daemon))
     assert daemon.counter("Pinba_clickhouse_rows_sent") == 0
+
+
+def test_a_refused_batch_is_dropped_and_takes_no_other_with_it(stand_in, export_to):
+    up, stored = threading.Event(), []
+
+    def refuse_one_script(_, body):
+        if not up.is_set():
+            return 400, b"not even an empty insert"
+        if b"/bad" in gzip.decompress(body):
+            return 400, b"Cannot parse input"
+        stored.extend(re.findall(rb"/good\d", gzip.decompress(body)))
+        return 200, b""
+
+    daemon = export_to(stand_in(refuse_one_script), "--clickhouse-timelines=timeline_by_script_name")
+    for waiting, script in enumerate(["/good1", "/bad", "/good2"], 1):
+        daemon.send([Request(script)])
+        wait_for(lambda: daemon.counter("Pinba_clickhouse_rows_waiting"), waiting)
+    up.set()
+    wait_for(lambda: daemon.counter("Pinba_clickhouse_rows_sent"), 2)
+    assert stored == [b"/good1", b"/good2"]
+    assert [daemon.counter(f"Pinba_clickhouse_rows_{state}") for state in ("dropped", "waiting")] == [1, 0]
+    wait_until(lambda: "dropped 1 rows that it refused 3 times; 1 so far: HTTP 400: Cannot parse" in daemon.log())
 
 
 @pytest.mark.parametrize("name, trusted", [(f"IP:{HOST}", True), (f"IP:{HOST}", False), ("DNS:other.example", True)])

@@ -62,7 +62,9 @@ int ask_to_give_up(void* give_up, curl_off_t, curl_off_t, curl_off_t, curl_off_t
 // other web server must not swallow rows.
 std::expected<void, Refusal> judge(long status, std::string_view reply) {
   if (status == 200 && reply.empty()) return {};
-  Refusal refusal{fmt::format("HTTP {}: ", status), /*lacks_table=*/status == 404};
+  Refusal refusal{.message = fmt::format("HTTP {}: ", status),
+                  .lacks_table = status == 404,
+                  .blames_data = status == 400 || status == 413};
   append_as_utf8(trim(reply), refusal.message);
   return std::unexpected(std::move(refusal));
 }

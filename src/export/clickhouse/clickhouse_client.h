@@ -21,6 +21,7 @@ struct Credentials {
 struct Refusal {
   std::string message;
   bool lacks_table = false;  // Or its database.
+  bool blames_data = false;  // The same request would be refused again.
 };
 
 // ClickHouse's HTTP interface, over one kept connection. Not thread-safe.

@@ -12,6 +12,7 @@ namespace pinbad::exporter {
 namespace {
 
 constexpr std::size_t kInsertBytes = std::size_t{1} << 20U;  // A backlog goes out in inserts of about this size.
+constexpr int kRefusalsMax = 3;  // Of one batch, by a server that takes an insert of no rows.
 constexpr Duration kPauseMin = std::chrono::milliseconds(250);
 constexpr Duration kPauseMax = std::chrono::seconds(15);
 
@@ -56,21 +57,35 @@ void ClickHouseSender::stop() {
 
 void ClickHouseSender::run(const std::stop_token& stop) {
   Duration pause = kPauseMin;
+  bool one_by_one = false;  // After a refusal of data, so that a bad batch takes no good one with it.
+  int refusals = 0;         // Of the oldest batch.
   std::unique_lock lock(mutex_);
   while (!finished()) {
     // Until ClickHouse is known to be up, an insert of no rows tests the way, the account and the table.
-    EncodedRows batch = up_ ? outbox_.take(kInsertBytes) : EncodedRows{};
+    const JoinedRows batch = up_ ? outbox_.take(one_by_one ? 0 : kInsertBytes) : JoinedRows{};
     lock.unlock();
     auto result = insert(batch);
     lock.lock();
 
     if (result) {
       note_success(batch);
-      if (batch.rows > 0) pause = kPauseMin;
+      if (batch.rows > 0) {
+        pause = kPauseMin;
+        refusals = 0;
+      }
+      if (outbox_.empty()) one_by_one = false;
       wake_.wait(lock, stop, [this] { return !outbox_.empty(); });
       continue;
     }
-    if (batch.rows > 0) note_dropped(outbox_.put_back(std::move(batch)));
+    const bool refused = batch.rows > 0 && result.error().blames_data;
+    one_by_one = one_by_one || refused;
+    if (refused && batch.parts.size() == 1 && ++refusals == kRefusalsMax) {
+      note_given_up(batch.rows, result.error().message);
+      pause = kPauseMin;
+      refusals = 0;
+    } else {
+      note_dropped(outbox_.put_back(batch));
+    }
     if (finished()) break;
     note_failure(std::move(result).error().message);
     // A stop cuts a long pause short, and from then on the pauses are short.
@@ -119,13 +134,22 @@ void ClickHouseSender::note_dropped(std::uint64_t rows) {
                            rows_dropped_));
 }
 
+void ClickHouseSender::note_given_up(std::uint64_t rows, const std::string& cause) {
+  rows_waiting_ -= rows;
+  rows_dropped_ += rows;
+  if (!given_up_throttle_.admit(clock_.now())) return;
+  log_.warning(fmt::format("ClickHouse: dropped {} rows that it refused {} times; {} so far: {}", rows, kRefusalsMax,
+                           rows_dropped_, cause));
+}
+
 std::vector<Statistic> ClickHouseSender::statistics() const {
   const std::scoped_lock lock(mutex_);
   return {
       {"clickhouse_up", "", "1 if the last request to ClickHouse succeeded.", false, up_ ? 1U : 0U},
       {"clickhouse_rows_sent", "", "Rows that ClickHouse has confirmed.", true, rows_sent_},
       {"clickhouse_rows_waiting", "", "Rows that ClickHouse has yet to confirm.", false, rows_waiting_},
-      {"clickhouse_rows_dropped", "", "Rows given up because the queue was full.", true, rows_dropped_},
+      {"clickhouse_rows_dropped", "", "Rows given up because the queue was full, or ClickHouse refused them.", true,
+       rows_dropped_},
       {"clickhouse_sent_bytes", "", "Compressed size of the rows confirmed.", true, bytes_sent_},
       {"clickhouse_queue_bytes", "", "Compressed size of the rows in the queue.", false, outbox_.bytes()},
       {"clickhouse_failures", "", "Requests to ClickHouse that failed.", true, failures_},

@@ -15,7 +15,7 @@
 namespace pinbad::exporter {
 
 // Delivers batches of rows from a thread of its own, and tries again, ever more slowly, for as long as that fails.
-// Every row is counted as sent, waiting or dropped.
+// Only a batch that ClickHouse finds fault with is given up. Every row is counted as sent, waiting or dropped.
 // Thread-safe, except that start() and stop() belong to the owner's thread.
 class ClickHouseSender {
  public:
@@ -42,6 +42,7 @@ class ClickHouseSender {
   void note_success(const EncodedRows& batch);
   void note_failure(std::string message);
   void note_dropped(std::uint64_t rows);
+  void note_given_up(std::uint64_t rows, const std::string& cause);
 
   const ClickHouseOptions options_;
   const Clock& clock_;
@@ -62,6 +63,7 @@ class ClickHouseSender {
   std::string last_error_;
   LogThrottle failure_throttle_;
   LogThrottle drop_throttle_;
+  LogThrottle given_up_throttle_;
   bool announce_success_ = true;
 };
 

@@ -10,19 +10,23 @@ std::uint64_t Outbox::push(EncodedRows batch) {
   return dropped;
 }
 
-std::uint64_t Outbox::put_back(EncodedRows batch) {
-  if (!lease_.try_grow(batch.bytes.size())) return batch.rows;
-  batches_.push_front(std::move(batch));
+std::uint64_t Outbox::put_back(const JoinedRows& unsent) {
+  if (!lease_.try_grow(unsent.bytes.size())) return unsent.rows;
+  std::size_t start = unsent.bytes.size();
+  for (auto part = unsent.parts.rbegin(); part != unsent.parts.rend(); ++part) {
+    start -= part->bytes;
+    batches_.push_front({unsent.bytes.substr(start, part->bytes), part->rows});
+  }
   return 0;
 }
 
-EncodedRows Outbox::take(std::size_t bytes_max) {
-  if (empty()) return {};
-  EncodedRows joined = pop();
-  while (!empty() && joined.bytes.size() + batches_.front().bytes.size() <= bytes_max) {
+JoinedRows Outbox::take(std::size_t bytes_max) {
+  JoinedRows joined;
+  while (!empty() && (joined.parts.empty() || joined.bytes.size() + batches_.front().bytes.size() <= bytes_max)) {
     const EncodedRows next = pop();
     joined.bytes += next.bytes;
     joined.rows += next.rows;
+    joined.parts.push_back({next.bytes.size(), next.rows});
   }
   return joined;
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <string>
+#include <vector>
 
 #include "pinbad/base/memory.h"
 
@@ -14,6 +15,15 @@ struct EncodedRows {
   std::uint64_t rows = 0;
 };
 
+// Batches that go out in one request.
+struct JoinedRows : EncodedRows {
+  struct Part {
+    std::size_t bytes = 0;
+    std::uint64_t rows = 0;
+  };
+  std::vector<Part> parts;
+};
+
 // Batches of rows that wait to be sent, oldest first. When it is full the oldest are dropped. Not thread-safe.
 class Outbox {
  public:
@@ -21,10 +31,10 @@ class Outbox {
 
   // Both return the number of rows that had to be dropped.
   [[nodiscard]] std::uint64_t push(EncodedRows batch);
-  [[nodiscard]] std::uint64_t put_back(EncodedRows batch);  // One that take() gave, and that could not be sent.
+  [[nodiscard]] std::uint64_t put_back(const JoinedRows& unsent);  // As the batches that take() joined.
 
   // The oldest batches, joined: as many as fit in `bytes_max`, but at least one if there is any.
-  [[nodiscard]] EncodedRows take(std::size_t bytes_max);
+  [[nodiscard]] JoinedRows take(std::size_t bytes_max);
 
   [[nodiscard]] bool empty() const { return batches_.empty(); }
   [[nodiscard]] std::size_t bytes() const { return lease_.size(); }
