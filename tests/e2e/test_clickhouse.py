@@ -228,6 +228,16 @@ def test_a_view_is_exported_once_it_exists_and_a_missing_tag_is_not_an_empty_one
 
 
 @pytest.mark.heavy
+def test_a_view_of_timers_counts_a_request_and_its_error_once(start_clickhouse, export_to):
+    server = start_clickhouse()
+    daemon = export_to(server.url, "--clickhouse-timelines=calls")
+    daemon.query("CREATE MATERIALIZED VIEW calls STEP 1 SECOND AS SELECT script_name, COUNT(*) FROM timers GROUP BY 1")
+    daemon.send([Request(status=500, timers=[Timer({"n": str(number)}, 0.25, hits=2) for number in range(5)])])
+    wait_until(lambda: daemon.counter("Pinba_clickhouse_rows_sent"))
+    assert server.query("SELECT req_count, error_count, hit_count FROM pinba.steps_v1 FINAL") == [(1, 1, 10)]
+
+
+@pytest.mark.heavy
 def test_rows_wait_for_the_right_password_and_for_an_operator_to_make_the_table(start_clickhouse, export_to, tmp_path):
     server = start_clickhouse()
     credentials = tmp_path / "credentials"
