@@ -87,6 +87,9 @@ void Service::announce() const {
                   settings_.allow == ingest::AllowList::kDefault ? "loopback and private addresses" : settings_.allow);
   const std::vector<std::string> http = exporters_->http_endpoints();
   if (!http.empty()) line += fmt::format("; HTTP on {}", fmt::join(http, ", "));
+  if (!settings_.exports.clickhouse.url.empty()) {
+    line += "; ClickHouse at " + exporter::clickhouse_route(settings_.exports.clickhouse);
+  }
   log_.set_level(LogLevel::info);  // People and scripts wait for this line, whatever the level.
   log_.info(line);
   log_.set_level(settings_.log_level);

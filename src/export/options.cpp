@@ -70,6 +70,8 @@ std::expected<void, std::string> check(const Options& options) {
   return check_clickhouse(options.clickhouse);
 }
 
+std::string clickhouse_route(const ClickHouseOptions& options) { return options.url + describe_proxy(options.url); }
+
 std::string clickhouse_schema(const ClickHouseOptions& options) {
   std::string text;
   for (const std::string& statement : create_statements(options.database)) text += statement + ";\n";

@@ -320,6 +320,18 @@ def test_a_refused_batch_is_dropped_and_takes_no_other_with_it(stand_in, export_
     wait_until(lambda: "dropped 1 rows that it refused 3 times; 1 so far: HTTP 400: Cannot parse" in daemon.log())
 
 
+@pytest.mark.parametrize("variable, used", [("http_proxy", True), ("ALL_PROXY", True), ("HTTP_PROXY", False),
+                                            ("https_proxy", False)])
+def test_the_start_up_line_names_the_proxy_that_inserts_go_through(stand_in, start_daemon, variable, used):
+    reached = set()
+    url, proxy = (stand_in(lambda *_, name=name: reached.add(name) or (200, b"")) for name in ("server", "proxy"))
+    daemon = start_daemon(f"--clickhouse-url={url}", env={variable: proxy.replace("//", "//user:hunter2@")})
+    await_up(daemon)
+    assert reached == {"proxy" if used else "server"}
+    route = url + f" through the proxy {proxy.removeprefix('http://')} ({variable})" * used
+    assert re.search(r" is ready: .*; ClickHouse at (.*)", daemon.log())[1] == route and "hunter2" not in daemon.log()
+
+
 @pytest.mark.parametrize("name, trusted", [(f"IP:{HOST}", True), (f"IP:{HOST}", False), ("DNS:other.example", True)])
 def test_tls_needs_a_trusted_certificate_with_the_right_name(stand_in, export_to, tmp_path, name, trusted):
     certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"

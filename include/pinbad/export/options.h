@@ -47,6 +47,9 @@ struct Options {
 // For --check-config: reads the files, and binds and sends nothing. The error names the setting and the cause.
 [[nodiscard]] std::expected<void, std::string> check(const Options& options);
 
+// For the start-up line: the URL, and the proxy that the environment names for it. Requires a URL that passes check().
+[[nodiscard]] std::string clickhouse_route(const ClickHouseOptions& options);
+
 // For `pinbad clickhouse-schema`: the statements that create the database and the table on one server.
 [[nodiscard]] std::string clickhouse_schema(const ClickHouseOptions& options);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <memory>
 #include <optional>
 
@@ -33,6 +34,11 @@ std::optional<std::string> part_of(const Url& url, CURLUPart part) {
   if (curl_url_get(url.get(), part, &text, 0) != CURLUE_OK) return std::nullopt;
   const std::unique_ptr<char, decltype(&curl_free)> owner(text, curl_free);
   return text;
+}
+
+std::string environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
 }
 
 std::string url_for(const std::string& base, const std::string& statement) {
@@ -97,6 +103,19 @@ std::expected<void, std::string> check_url(const std::string& url) {
         "clickhouse_credentials_file");
   }
   return {};
+}
+
+std::string describe_proxy(const std::string& url) {
+  const bool tls = part_of(parse_url(url), CURLUPART_SCHEME) == "https";
+  // In libcurl's order. It ignores HTTP_PROXY, which a CGI program gets from a request's header.
+  for (const char* name : {tls ? "https_proxy" : "http_proxy", tls ? "HTTPS_PROXY" : "", "all_proxy", "ALL_PROXY"}) {
+    const std::string proxy = environment_variable(name);
+    if (proxy.empty()) continue;
+    const bool has_exceptions = !(environment_variable("no_proxy") + environment_variable("NO_PROXY")).empty();
+    return fmt::format(" through the proxy {} ({}{})", proxy.substr(proxy.rfind('@') + 1), name,
+                       has_exceptions ? ", unless no_proxy covers the host" : "");
+  }
+  return "";
 }
 
 ClickHouseClient::ClickHouseClient(ClickHouseOptions options, std::function<bool()> give_up)

@@ -18,6 +18,9 @@ struct Credentials {
 [[nodiscard]] std::expected<Credentials, std::string> read_credentials(const std::string& path);
 [[nodiscard]] std::expected<void, std::string> check_url(const std::string& url);
 
+// The proxy that libcurl takes from the environment for this URL, in words and without its password. Empty if none.
+[[nodiscard]] std::string describe_proxy(const std::string& url);
+
 struct Refusal {
   std::string message;
   bool lacks_table = false;  // Or its database.
