@@ -1,6 +1,7 @@
 #include "daemon/serve.h"
 
 #include <sys/resource.h>
+#include <sysexits.h>
 
 #include <algorithm>
 #include <csignal>
@@ -111,11 +112,11 @@ void reload(Service& service, const std::function<Setup()>& load, const Log& log
   notify("READY=1");
 }
 
-void serve_until_stopped(const std::function<Setup()>& load, const Signals& signals, LogWriter& log_writer) {
+void serve_until_stopped(Setup setup, const std::function<Setup()>& load, const Signals& signals,
+                         LogWriter& log_writer) {
   const Log& log = log_writer.log();
   const SystemClock clock;
   raise_open_file_limit();
-  Setup setup = load();
   log.set_level(setup.settings.log_level);
   Service service(std::move(setup), clock, log);
   notify("READY=1\nSTATUS=Ready");
@@ -139,11 +140,16 @@ int serve(std::span<const std::string> arguments, const Environment& environment
   LogWriter log_writer(environment);
   const Log& log = log_writer.log();
   const auto warn = [&](std::string_view warning) { log.warning(warning); };
+  const auto load = [&] { return load_setup(arguments, environment, warn); };
+  // Another try would not mend a bad setting, so systemd is told that apart from a port that is taken.
+  int failure_status = environment.contains("NOTIFY_SOCKET") ? EX_CONFIG : EXIT_FAILURE;
   try {
-    serve_until_stopped([&] { return load_setup(arguments, environment, warn); }, signals, log_writer);
+    Setup setup = load();
+    failure_status = EXIT_FAILURE;
+    serve_until_stopped(std::move(setup), load, signals, log_writer);
   } catch (const std::exception& error) {
     log.error(error.what());
-    return EXIT_FAILURE;
+    return failure_status;
   }
   log_writer.report_dropped_lines();
   log.info("stopped");

@@ -13,14 +13,15 @@ import termios
 import pymysql
 import pytest
 
-from harness import BINARY, DEADLINE, HOST, Daemon, free_port, wait_for, wait_until
+from harness import BINARY, DEADLINE, HOST, ROOT, Daemon, free_port, wait_for, wait_until
 from wire import Request
 
 ANY_PORTS = ("--port=0", "--pinba-port=0", f"--pinba-address={HOST}")
 
 
 def pinbad(*arguments, stdin="", env=None):
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("PINBAD_", "MYSQL_"))}
+    inherited = {name: value for name, value in os.environ.items()
+                 if not name.startswith(("PINBAD_", "MYSQL_", "NOTIFY_"))}
     return subprocess.run([BINARY, *map(str, arguments)], input=stdin, env={**inherited, **(env or {})},
                           capture_output=True, text=True, timeout=DEADLINE)
 
@@ -206,6 +207,15 @@ def test_systemd_hears_of_readiness_life_reloads_and_the_stop(start_daemon, clea
     assert manager.recv(4096) == b"READY=1"
     os.kill(daemon.pid, signal.SIGTERM)
     hear("STOPPING=1")
+
+
+def test_the_unit_gives_up_on_a_bad_setting_but_not_on_a_taken_port(daemon, tmp_path):
+    [final] = re.findall(r"^RestartPreventExitStatus=(\d+)$", (ROOT / "systemd/pinbad.service").read_text(), re.M)
+    under_systemd = {"NOTIFY_SOCKET": str(tmp_path / "notify")}
+    for flag in ["--pinba-prot=1", "--bind-address=0.0.0.0", "--ssl-cert=/nonexistent.pem"]:
+        assert pinbad(*ANY_PORTS, flag, env=under_systemd).returncode == int(final)
+    for flag in [f"--port={daemon.port}", f"--pinba-port={daemon.udp_port}"]:
+        assert pinbad(*ANY_PORTS, flag, env=under_systemd).returncode == 1 != int(final)
 
 
 def test_lines_for_the_journal_carry_a_priority_and_no_time(tmp_path):
