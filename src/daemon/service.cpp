@@ -74,6 +74,7 @@ void Service::open_tables() {
   catalog_ =
       value_or_fail(catalog::Catalog::open(settings_.catalog, {clock_, intake_, pool_, builder_, query_memory_, log_}));
   sql::EngineOptions options = settings_.engine;
+  options.log = log_;
   options.global_variables = [this] { return variables(); };
   options.global_status = [this] { return status(); };
   engine_ = std::make_unique<sql::Engine>(*catalog_, clock_, query_memory_, std::move(options));

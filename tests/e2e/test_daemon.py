@@ -301,3 +301,16 @@ def test_one_host_name_serves_packets_sql_and_http_alike(start_daemon):
 
 def test_a_misspelt_command_does_not_start_the_daemon():
     assert "did you mean health?" in refusal("helth")
+
+
+def test_the_log_says_why_a_query_failed(start_daemon):
+    daemon = start_daemon("--query-time-max=0.2")
+    for sql in ["SELECT nothing", "SET PASSWORD = 'hunter2'", "SET sql_mode = 'hunter2', time_zone = 'hunter2'",
+                "SELECT 'a'\nREGEXP '('", "SELECT SLEEP(50)"]:
+        with pytest.raises(pymysql.MySQLError):
+            daemon.query(sql)
+    wait_until(lambda: "SLEEP" in daemon.log())
+    lines = re.findall(r"warning: a query of root@\S+ failed with error (\d+): (.*); it was: (.*)", daemon.log())
+    assert [(code, sql) for code, _, sql in lines] == [("1139", r"SELECT 'a'\x0AREGEXP '('"),
+                                                       ("3024", "SELECT SLEEP(50)")]
+    assert "missing )" in lines[0][1] and "query_time_max" in lines[1][1] and "hunter2" not in daemon.log()

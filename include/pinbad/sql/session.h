@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "pinbad/base/clock.h"
+#include "pinbad/base/log.h"
 #include "pinbad/base/memory.h"
 #include "pinbad/sql/error.h"
 #include "pinbad/sql/table.h"
@@ -32,6 +33,7 @@ struct EngineOptions {
   // Both are called from any thread. They add to, and override, the engine's own.
   std::function<std::vector<NamedValue>()> global_variables;
   std::function<std::vector<NamedValue>()> global_status;
+  Log log;  // For queries that fail.
 };
 
 // What sessions share: the catalog, the memory budget and the process list. Thread-safe. Outlives its sessions.

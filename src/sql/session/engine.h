@@ -4,6 +4,7 @@
 
 #include "pinbad/sql/catalog.h"
 #include "pinbad/sql/session.h"
+#include "sql/session/failure_log.h"
 #include "sql/session/processes.h"
 
 namespace pinbad::sql {
@@ -19,6 +20,7 @@ struct Engine::Shared {
   // Variables outlast statements, so they get only a share, and idle sessions cannot starve queries.
   MemoryBudget variable_memory{query_memory.limit() / 4, &query_memory};
   ProcessList processes{clock};
+  FailureLog failures{clock, options.log};
   std::atomic<std::uint32_t> last_connection_id = 0;
 };
 

@@ -80,7 +80,11 @@ struct Session::State : SessionState {
     const absl::Cleanup end = [this] { process.end_statement(database); };
     Context context(engine.query_memory, engine.clock, process.stop, this);
     keep_warnings = false;
+    query = {};
     const auto fail = [&](const Error& error) {
+      const char* reason = process.stop.reason;
+      const bool killed = reason != nullptr && *reason == 0;
+      if (!query.empty() && !killed) engine.failures.note(identity, query, error);
       warnings = context.take_warnings();
       warnings.push_back({error.code(), error.what(), true});
       return std::unexpected(error);
@@ -101,13 +105,18 @@ struct Session::State : SessionState {
     }
   }
 
+  void begin(const ast::Statement& statement) {
+    keep_warnings = reads_warnings(statement);
+    if (std::holds_alternative<ast::Select>(statement.body)) query = statement.text;
+  }
+
   Outcome run(const ast::Statement& statement, std::span<const Value> parameters, Context& context, ResultSink& sink) {
     if (statement.parameter_count != parameters.size()) {
       throw Error(parameters.empty() ? ErrorCode::syntax : ErrorCode::wrong_arguments,
                   fmt::format("The statement has {} ? marks, but {} values were given", statement.parameter_count,
                               parameters.size()));
     }
-    keep_warnings = reads_warnings(statement);
+    begin(statement);
     run_statement(statement, parameters, engine, *this, context, sink);
     return {.warnings = static_cast<std::uint16_t>(std::min<std::size_t>(context.warning_count(), UINT16_MAX))};
   }
@@ -115,6 +124,8 @@ struct Session::State : SessionState {
   Engine::Shared& engine;
   ProcessList::Entry process;
   bool keep_warnings = false;
+  std::string_view
+      query;  // The running statement, if it is a SELECT. Others are never logged: one may hold a password.
 };
 
 Session::Session(Engine& engine, Identity identity, std::function<void()> disconnect)
@@ -136,7 +147,7 @@ std::expected<Prepared, Error> Session::prepare(std::string_view text) {
     Parser parser(text, &context);
     const ast::Statement statement = parse_only(parser);
     if (statement.parameter_count > UINT16_MAX) throw Error(ErrorCode::syntax, "A statement can have 65535 parameters");
-    state_->keep_warnings = reads_warnings(statement);
+    state_->begin(statement);
     return Prepared{.text = std::string(text),
                     .database = state_->database,
                     .parameter_count = statement.parameter_count,
