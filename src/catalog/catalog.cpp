@@ -176,6 +176,7 @@ class PinbaCatalog final : public Catalog {
     for (const Statistic& statistic : statistics()) {
       rows.push_back({statistic.status_name(), static_cast<std::int64_t>(statistic.value)});
     }
+    std::ranges::move(pinba2_status(sources_, started_), std::back_inserter(rows));
     return rows;
   }
 

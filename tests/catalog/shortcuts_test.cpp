@@ -35,6 +35,7 @@ TEST_CASE_METHOD(Traffic, "grouping a table gives what grouping a copy of its ro
            {"request", "SELECT `schema`, status, COUNT(`schema`), id, COUNT(DISTINCT hostname) FROM {} GROUP BY 1, 2"},
            {"request", "SELECT LEFT(script_name, 2), SUM(req_time * 2), PERCENTILE(req_time, 90) FROM {} GROUP BY 1"},
            {"request", "SELECT script_name, GROUP_CONCAT(hostname ORDER BY id) FROM {} WHERE status = 500 GROUP BY 1"},
+           {"requests", "SELECT hostname, GROUP_CONCAT(script_name ORDER BY req_time DESC) FROM {} GROUP BY 1"},
            {"request", "SELECT COUNT(*), SUM(id) FROM {} WHERE id BETWEEN 3000 AND 5000"},
            {"request", "SELECT COUNT(*), MAX(id) FROM {} WHERE id > NULL"},
            {"request", "SELECT status, COUNT(*) FROM {} WHERE id IN (1, 7, 7000) GROUP BY 1"},

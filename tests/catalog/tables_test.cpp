@@ -148,4 +148,37 @@ TEST_CASE_METHOD(Stack, "slow_requests shows tags and the timers, slowest first"
         Rows{"r1|0.5 s in 3 hits: group=db,op=get; 0.125 s in 1 hit: group=cache"});
 }
 
+TEST_CASE_METHOD(Stack, "an hv. table gives the rows that any condition names") {
+  query("CREATE TABLE buckets ENGINE=PINBA COMMENT='hv.report1'");
+  for (const char* script : {"/a", "/A", "/b", "/b", "/c"}) send(Request{.script = script}.datagram());
+  const auto [condition, want] = GENERATE(table<std::string, std::string>({
+      {"index_value = '/a'", "2048|2"},
+      {"index_value = '/b' OR index_value = '/c'", "2048|3"},
+      {"index_value LIKE '/_'", "4096|5"},
+      {"index_value IN (SELECT index_value FROM report_by_script_name WHERE req_count = 2)", "1024|2"},
+      {"index_value = '/b' AND index_value = '/c'", "0|NULL"},
+  }));
+  CHECK(query("SELECT COUNT(*), SUM(cnt) FROM buckets WHERE " + condition) == Rows{want});
+}
+
+TEST_CASE_METHOD(Stack, "percentiles may follow p=, as the maintained Pinba engine writes fractions") {
+  query("CREATE TABLE t ENGINE=PINBA COMMENT='tag_info:group::p=99.9,99,100'");
+  CHECK(query("SELECT column_name FROM information_schema.columns WHERE table_name = 't' AND column_name LIKE 'p%'") ==
+        Rows{"p99_9", "p99", "p100"});
+}
+
+TEST_CASE_METHOD(Stack, "the columns of v2/stats are status variables too") {
+  send(Request{}.datagram());
+  send("no packet");
+  clock.advance(std::chrono::seconds(3));
+  const std::vector<sql::NamedValue> status = catalog->status();
+  const auto [name, want] = GENERATE(table<std::string, std::string>({{"Pinba_uptime", "3"},
+                                                                      {"Pinba_udp_recv_packets", "2"},
+                                                                      {"Pinba_udp_packet_decode_err", "1"},
+                                                                      {"Pinba_udp_poll_total", "0"}}));
+  const auto found = std::ranges::find(status, name, &sql::NamedValue::name);
+  REQUIRE(found != status.end());
+  CHECK(std::get<std::string>(found->value) == want);
+}
+
 }  // namespace pinbad::catalog

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 # A grammar. {kind} is any expression of that kind. Those under a kind's plain name may nest; its `_leaf` ends nesting.
@@ -24,6 +24,7 @@ GRAMMAR: dict[str, str] = {
            "GREATEST({int}, {int}) ; LEAST({int}, {int}, {int}) ; CASE {int} WHEN {int} THEN {int} ELSE {int} END ;"
            "{date_part}({datetime}) ; WEEK({datetime}, {small}) ; EXTRACT({unit} FROM {datetime}) ;"
            "TIMESTAMPDIFF({unit}, {datetime}, {datetime}) ; DATEDIFF({datetime}, {datetime}) ; HOUR({time}) ;"
+           "EXTRACT({clock_unit} FROM {time}) ;"
            "UNIX_TIMESTAMP({datetime_leaf}) % 86400 ; TIME_TO_SEC({time}) ; CAST(ABS({int}) & 12 | 1 AS SIGNED) ;"
            "(SELECT COUNT(*) FROM timer x WHERE x.request_id = r.id AND x.value > {decimal_leaf}) ;"
            "(SELECT MAX(x.status) FROM request x WHERE x.hostname = r.hostname AND x.req_time < r.req_time)",
@@ -65,11 +66,13 @@ GRAMMAR: dict[str, str] = {
     "datetime": "({datetime} + INTERVAL {int_leaf} {unit}) ; DATE_SUB({datetime}, INTERVAL {small} {unit}) ;"
                 "DATE_ADD({datetime}, INTERVAL '1:30' HOUR_MINUTE) ; DATE({datetime}) ; LAST_DAY({datetime}) ;"
                 "TIMESTAMPADD({unit}, {shift}, {datetime}) ; CONVERT_TZ({datetime_leaf}, '+00:00', {zone}) ;"
-                "IF({bool}, {datetime}, {datetime}) ; GREATEST({datetime}, {datetime})",
+                "IF({bool}, {datetime}, {datetime}) ; GREATEST({datetime}, {datetime}) ;"
+                "LEAST({datetime}, '2026-06-15') ; STR_TO_DATE(DATE_FORMAT({datetime}, '%X%V %W'), '%X%V %W')",
     "time_leaf": "SEC_TO_TIME(r.status * 500) ; CAST('-12:30:05' AS TIME) ; TIME({datetime_leaf})",
     "time": "SEC_TO_TIME({int}) ; TIMEDIFF({datetime_leaf}, FROM_UNIXTIME(1767000000)) ;"
             "ADDTIME({time_leaf}, '1:02:03') ; MAKETIME({small}, {small}, {small})",
     "unit": "SECOND ; MINUTE ; HOUR ; DAY ; WEEK ; MONTH ; QUARTER ; YEAR",
+    "clock_unit": "DAY ; HOUR ; SECOND ; DAY_HOUR ; HOUR_MINUTE ; DAY_SECOND",
     "date_part": "YEAR ; MONTH ; DAY ; HOUR ; MINUTE ; SECOND ; DAYOFWEEK ; WEEKDAY ; DAYOFYEAR ; QUARTER ; YEARWEEK",
     "date_pattern": "'%Y-%m-%d %H:%i' ; '%a %b %e, %y' ; '%W the %D of %M' ; '%r %j' ; '%x-%v %X-%V %U %u' ; '%l%p %T'",
     "zone": "'+05:30' ; '-08:00' ; 'Europe/Berlin'",
@@ -90,6 +93,9 @@ GRAMMAR: dict[str, str] = {
             "{int_leaf} {not} IN (SELECT NULLIF(x.hit_count, {small}) FROM timer x WHERE x.value > {decimal_leaf}) ;"
             "r.script_name {not} IN (SELECT x.script_name FROM request x WHERE x.status = r.status AND x.id < r.id) ;"
             "r.req_time {order} {quantifier} (SELECT x.value FROM timer x WHERE x.request_id = r.id)",
+    "rounded": "ROUND(r.req_time, 2) * 100 ; ROUND(r.req_time, 1) + ROUND(r.ru_utime, 1) ; TRUNCATE(r.req_time, 1) * 3",
+    "quotient": "r.status / 7 ; r.timers_cnt / 70000 ; r.req_count / r.status ; NULLIF(r.timers_cnt / 3, 1)",
+    "bound": "0.00002 ; 2e-5 ; 0.3 ; 0.3333 ; 0.6 ; 28.5714 ; 14 ; 55",
     "order": "< ; >= ; = ; <>",
     "quantifier": "ANY ; ALL",
     "like": "'web%' ; '%.PHP' ; '_eb_' ; '%e%e%' ; '/a%' ; '%\\\\_%' ; '%' ; 'web2' ; '%ü%' ;"
@@ -98,7 +104,7 @@ GRAMMAR: dict[str, str] = {
     "value": "{int} ; {decimal} ; {real} ; {text} ; {text} ; {bool} ; {datetime} ; {time}",
     "key": "r.hostname ; r.script_name ; r.status ; r.status DIV 100 ; FLOOR(r.req_time * 2) ; LEFT(r.script_name, 4) ;"
            "NULLIF(r.status, 200) ; r.req_time > 0.25 ; r.timers_cnt / 2 ; DATE({datetime_leaf})",
-    # MariaDB's sum of quotients depends on whether its plan has a temporary table, which rounds each of them.
+    # MariaDB's grouped sum of quotients depends on its plan, as the manual says. An ungrouped one is in FORMS.
     "term": "{int} ; {real} ; {int} * 1.5 ; ROUND({decimal}, 2)",
     "aggregate": "COUNT(*) ; COUNT({value}) ; COUNT(DISTINCT {key}) ; COUNT(DISTINCT {key}, {key}) ; SUM({term}) ;"
                  "SUM({bool}) ; AVG({term}) ; SUM(DISTINCT {int}) ; AVG(DISTINCT {int_leaf}) ; MIN({value}) ;"
@@ -155,18 +161,28 @@ FORMS = [
          merges=True),
     Form("SELECT MAX(d.n), AVG(d.n), COUNT(d.k) FROM (SELECT {key} AS k, SUM({int}) AS n FROM request r GROUP BY k) d"),
     Form("SELECT r.id, {window} AS w FROM request r WHERE {bool} ORDER BY r.id"),
+    Form("SELECT {rounded} {op} {bound}, {quotient} {op} {bound}, {quotient} BETWEEN {bound} AND {bound},"
+         " {quotient} IN ({bound}, {bound}), {quotient} {op} {rounded} FROM request r ORDER BY r.id"),
+    Form("SELECT SUM({quotient}), AVG({quotient}), MAX({int_leaf} / 7) * 7, MIN({int_leaf} / 3) * 3 FROM request r"
+         " WHERE {bool}"),
+    Form("WITH d AS (SELECT r.id, {quotient} AS q FROM request r WHERE {bool}) SELECT q, q * 700 FROM D ORDER BY id"),
+    Form("SELECT q * 700 FROM (SELECT r.id, {quotient} AS q FROM request r ORDER BY r.id {limit}) d ORDER BY id"),
+    Form("SELECT r.id, -r.status AS status, RANK() OVER (PARTITION BY {key} ORDER BY status {direction})"
+         " FROM request r ORDER BY status, r.id"),
+    Form("SELECT lower(script_name), r.status DIV 100, {aggregate} FROM request r"
+         " GROUP BY LOWER( r.script_name ), status div 100 WITH ROLLUP", merges=True),
 ]
 
 
-def expand(template: str, depth: int, dice: random.Random) -> str:
+def expand(template: str, depth: int, dice: random.Random, grammar: Mapping[str, str] = GRAMMAR) -> str:
     def choose(match: re.Match[str]) -> str:
         kind = match[1]
-        nests = f"{kind}_leaf" in GRAMMAR
+        nests = f"{kind}_leaf" in grammar
         if nests and (depth <= 0 or dice.random() < 0.15):
             kind += "_leaf"
-        choice = dice.choice(GRAMMAR[kind].split(";")).strip()
+        choice = dice.choice(grammar[kind].split(";")).strip()
         is_alias = kind in ("number", "printable")
-        return expand(choice, depth - (nests and not is_alias), dice)
+        return expand(choice, depth - (nests and not is_alias), dice, grammar)
 
     return re.sub(r"\{([a-z_]+)\}", choose, template)
 

@@ -18,6 +18,7 @@ from wire import Request, Timer
 PASSWORD = "s3cret"
 TOP = "SELECT script_name, req_count, req_time_total FROM report_by_script_name ORDER BY req_count DESC"
 VIEW = "CREATE MATERIALIZED VIEW busy AS SELECT script_name, COUNT(*) AS req_count FROM requests GROUP BY script_name"
+NO_COMPRESSION = "pinbad does not support compression: turn it off in the client"
 TOP_ROWS = [["/index.php", 3, 0.75], [GREEK, 1, 2]]
 TOP_TEXT = f"script_name\treq_count\treq_time_total\n/index.php\t3\t0.75\n{GREEK}\t1\t2\n"
 
@@ -112,6 +113,24 @@ def test_php_pdo(daemon):
     expected = {"rows": TOP_ROWS, "error": 1064, "after": 1}
     seen = json.loads(output(program("php"), PROGRAMS / "pdo.php", daemon.port, PASSWORD))
     assert seen == {"emulated": expected, "native": expected}
+
+
+def test_a_client_that_compresses_is_told_not_to(daemon, tool):
+    assert output(*tool("mysql"), "--compress", "pinba", "-e", TOP) == TOP_TEXT  # It asks, and then does not.
+    for statement in ("SELECT 1", "SELECT 1" + " + 1" * 100):  # Only the longer one is really deflated.
+        script = f"""$db = new PDO('mysql:host={HOST};port={daemon.port}', 'root', '{PASSWORD}',
+                                   [PDO::MYSQL_ATTR_COMPRESS => true]);
+                     try {{ $db->query('{statement}'); }}
+                     catch (PDOException $error) {{ echo $error->errorInfo[2]; }}"""
+        assert output(program("php"), "-r", script) == NO_COMPRESSION
+
+
+@pytest.mark.heavy
+def test_connector_python(daemon):
+    python = installed("connector-python/bin/python")
+    seen = json.loads(output(python, PROGRAMS / "connector.py", daemon.port, PASSWORD))
+    assert seen == {"pure": [TOP_ROWS] * 2, "extension": [TOP_ROWS] * 2, "pure, compressing": NO_COMPRESSION,
+                    "extension, compressing": [TOP_ROWS] * 2}
 
 
 def test_php_mysqli(daemon):

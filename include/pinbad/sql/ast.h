@@ -138,8 +138,15 @@ struct Select {
   std::vector<Ordering> order_by;
   std::optional<Expr> limit;
   std::optional<Expr> offset;
-  std::uint16_t height = 1;  // As Expr::height.
+  bool counts_found_rows = false;  // SQL_CALC_FOUND_ROWS. Only of a statement's own query.
+  std::uint16_t height = 1;        // As Expr::height.
   std::string_view text;
+};
+
+// SELECT ... INTO @variables. DO has no variables.
+struct SelectInto {
+  Select select;
+  std::vector<std::string> variables;
 };
 
 struct CreateDatabase {
@@ -176,6 +183,12 @@ struct RenameTable {
   std::vector<Rename> renames;
 };
 
+// ALTER TABLE name MODIFY column, ...
+struct ModifyTable {
+  TableName name;
+  std::vector<Column> columns;
+};
+
 // INSERT, UPDATE, REPLACE, TRUNCATE or DELETE, parsed only as far as the table's name.
 struct Write {
   TableName table;
@@ -204,7 +217,8 @@ struct Show {
   enum class Subject : std::uint8_t {
     databases, tables, table_status, columns, index, triggers, events, routines,
     create_database, create_table, create_view,
-    variables, status, processlist, warnings, errors, grants,
+    variables, status, processlist, warnings, errors, grants, privileges,
+    open_tables, replica_status, replicas, binary_log_status, binary_logs,
     engines, plugins, collations, character_sets,
   };
   // clang-format on
@@ -214,6 +228,7 @@ struct Show {
   bool global = false;
   bool if_not_exists = false;
   TableName name;
+  std::optional<std::string> account;  // Of SHOW GRANTS FOR.
   std::optional<std::string> like;
   std::optional<Expr> where;
   std::optional<Expr> limit;
@@ -233,8 +248,8 @@ struct Transaction {
 struct Nothing {};
 
 struct Statement {
-  std::variant<Nothing, Select, CreateDatabase, DropDatabase, CreateTable, CreateMaterializedView, DropTable,
-               RenameTable, Write, Use, Set, Show, Kill, Transaction>
+  std::variant<Nothing, Select, SelectInto, CreateDatabase, DropDatabase, CreateTable, CreateMaterializedView,
+               DropTable, RenameTable, ModifyTable, Write, Use, Set, Show, Kill, Transaction>
       body;
   std::string_view text;  // From its first word to its last, without the semicolon.
   std::size_t line = 1;   // On which it starts.

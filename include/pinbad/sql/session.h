@@ -91,8 +91,9 @@ struct Outcome {
 
 // A checked statement. It is bound anew at each execution, so it follows changes to its tables.
 struct Prepared {
-  std::string text;      // Parsing it again is quick, and its tree would hold memory that no budget counts.
-  std::string database;  // As in MySQL, its names go on meaning what they meant when it was prepared.
+  std::string text;              // Parsing it again is quick, and its tree would hold memory that no budget counts.
+  std::string database;          // As in MySQL, its names go on meaning what they meant when it was prepared.
+  bool pipes_as_concat = false;  // And so does ||.
   std::size_t parameter_count = 0;
   std::vector<ResultColumn> columns;
 };

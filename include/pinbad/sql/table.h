@@ -75,8 +75,8 @@ struct Constraint {
   Value value;
 };
 
-// Whether two texts are equal as a Constraint means it.
-[[nodiscard]] bool texts_equal(std::string_view a, std::string_view b);
+// Negative, zero or positive, as a Constraint compares texts.
+[[nodiscard]] int compare_texts(std::string_view a, std::string_view b);
 
 // Walks rows. Cells are computed when asked for, and stay valid until the cursor moves.
 class Cursor {

@@ -175,7 +175,8 @@ class ClassicCompiler {
   }
 
   void read_percentile(std::string_view text) {
-    const auto percent = parse_number<double>(text);
+    // The maintained Pinba engine writes p= before a list that has fractions.
+    const auto percent = parse_number<double>(text.substr(text.starts_with("p=") ? 2 : 0));
     if (!percent || *percent < 1 || *percent > 100) {
       throw BadComment(fmt::format("the percentile '{}' is not a number from 1 to 100", text));
     }

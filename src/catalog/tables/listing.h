@@ -43,12 +43,17 @@ class Listing final : public TableProvider {
 
   [[nodiscard]] std::shared_ptr<Listing> finish() { return std::make_shared<Listing>(std::move(*this)); }
 
+  // Text that the cell needs is kept in `storage`.
+  [[nodiscard]] sql::Value cell(const Item& item, std::size_t column, std::string& storage) const {
+    return readers_[column](item, storage);
+  }
+
   std::unique_ptr<sql::Rows> rows(const sql::TableRead& /*table*/, const StatementReadRef& read) const override {
     auto rows = std::make_unique<sql::MemoryRows>(readers_.size(), &read->statement.memory());
     std::vector<std::string> storage(readers_.size());
     std::vector<sql::Value> row(readers_.size());
     for (const Item& item : items_(*read)) {
-      for (std::size_t i = 0; i < row.size(); ++i) row[i] = readers_[i](item, storage[i]);
+      for (std::size_t i = 0; i < row.size(); ++i) row[i] = cell(item, i, storage[i]);
       rows->add(row);
     }
     return rows;

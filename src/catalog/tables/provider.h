@@ -91,6 +91,8 @@ using ProviderRef = std::shared_ptr<const TableProvider>;
 // The one list behind SHOW STATUS and /metrics.
 [[nodiscard]] std::vector<Statistic> collect_statistics(const Sources& sources);
 
+// The columns of v2/stats as the status variables that pinba2's monitors read, with 0 for NULL.
+[[nodiscard]] std::vector<sql::NamedValue> pinba2_status(const Sources& sources, Instant started);
 // What a report has left out and why, such as "12 timers lacked the tag 'server'". Empty if nothing.
 [[nodiscard]] std::string describe_skips(const report::ReportSpec& spec, const report::ReportStats& stats);
 

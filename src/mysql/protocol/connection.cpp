@@ -64,6 +64,10 @@ void Connection::handle(Status status) {
 }
 
 void Connection::handle_command(std::string_view payload) {
+  if (!std::exchange(had_command_, true) && login_.asked_for_compression() && is_compressed(payload)) {
+    compresses_ = true;
+    throw sql::Error(sql::ErrorCode::bad_handshake, "pinbad does not support compression: turn it off in the client");
+  }
   if (payload.empty()) throw sql::Error(kMalformedPacket, "Malformed communication packet: it is empty");
   const auto command = static_cast<Command>(payload[0]);
   payload.remove_prefix(1);
@@ -99,7 +103,8 @@ void Connection::refuse(const sql::Error& error) {
   if (denied) ++shared_.counters().access_denied;
   shared_.warn(denied ? Warning::access_denied : Warning::bad_packet,
                fmt::format("Closed the SQL connection from {}: {}", peer_.name(), error.what()));
-  writer_.write(error_message(error, Charset::utf8mb4));
+  const std::string message = error_message(error, Charset::utf8mb4);
+  compresses_ ? writer_.write_frame(compressed_reply_frame(message)) : writer_.write(message);
   phase_ = Phase::closed;
 }
 

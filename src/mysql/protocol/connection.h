@@ -65,6 +65,8 @@ class Connection {
   Login login_;
   Phase phase_ = Phase::login;
   bool has_logged_in_ = false;
+  bool had_command_ = false;
+  bool compresses_ = false;
   bool said_goodbye_ = false;
   std::size_t packets_received_ = 0;
 

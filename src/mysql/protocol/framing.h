@@ -68,6 +68,7 @@ class PacketWriter {
   [[nodiscard]] std::uint8_t next_sequence() const { return sequence_; }
 
   void write(std::string_view payload);
+  void write_frame(std::string_view frame) { buffer_ += frame; }  // One that has its header already.
 
   // To build a payload in place: open(), append to the string, then close() or take_back().
   [[nodiscard]] std::string& open();

@@ -52,6 +52,7 @@ std::optional<Admission> Login::receive(std::string_view payload) {
                      "Connections using insecure transport are prohibited: this server requires TLS");
   }
   capabilities_ = request->capabilities;
+  asked_for_compression_ = request->asks_for_compression;
   return begin(*request, greeting_method_);
 }
 

@@ -42,6 +42,7 @@ class Login {
   [[nodiscard]] std::optional<Admission> receive(std::string_view payload);
 
   [[nodiscard]] std::uint32_t capabilities() const { return capabilities_; }
+  [[nodiscard]] bool asked_for_compression() const { return asked_for_compression_; }
 
  private:
   void start_tls();
@@ -56,6 +57,7 @@ class Login {
   PacketWriter& writer_;
   std::string nonce_;
   std::uint32_t capabilities_ = 0;  // Those offered, then those agreed.
+  bool asked_for_compression_ = false;
   auth::AuthMethod greeting_method_ = auth::AuthMethod::caching_sha2_password;
   std::optional<auth::AuthMethod> switched_to_;  // While the answer to an AuthSwitchRequest is due.
   std::string certificate_fingerprint_;          // Empty without TLS.

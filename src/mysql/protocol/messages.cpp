@@ -84,6 +84,7 @@ std::expected<LoginRequest, sql::Error> parse_handshake_response(std::string_vie
 
   // Clients set flags that were not offered, and then act as if they had not.
   LoginRequest request{.capabilities = asked & offered};
+  request.asks_for_compression = (asked & capability::kCompress) != 0;
   reader.bytes(4);  // The largest packet that the client takes.
   request.collation = static_cast<std::uint16_t>(reader.integer(1));
   reader.bytes(23);
@@ -171,6 +172,21 @@ std::string refusal_frame(const sql::Error& error) {
   append_integer<2>(static_cast<std::uint16_t>(error.code()), out);
   out += message;
   return out;
+}
+
+bool is_compressed(std::string_view payload) {
+  // The size before compression, which is 0 if the rest is stored as it is. Otherwise zlib's header follows.
+  return payload.size() > 4 && (payload.starts_with(std::string_view("\0\0\0", 3)) ||
+                                (payload[3] == '\x78' && std::string_view("\x01\x5E\x9C\xDA").contains(payload[4])));
+}
+
+std::string compressed_reply_frame(std::string_view payload) {
+  constexpr std::uint64_t kFirstReply = 1U << 24U;  // The sequence number, in the last byte of a header.
+  std::string out;
+  append_integer<kFrameHeaderBytes>(kFirstReply | (kFrameHeaderBytes + payload.size()), out);
+  append_integer<3>(0, out);
+  append_integer<kFrameHeaderBytes>(kFirstReply | payload.size(), out);
+  return out += payload;
 }
 
 std::string prepared_message(std::uint32_t statement_id, std::uint16_t columns, std::uint16_t parameters) {

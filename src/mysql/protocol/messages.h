@@ -29,7 +29,8 @@ struct Greeting {
 struct LoginRequest {
   std::uint32_t capabilities = 0;  // Those that both sides have.
   std::uint16_t collation = 0;     // 0 if not given.
-  bool starts_tls = false;         // If so, the fields below will come in a second, encrypted request.
+  bool asks_for_compression = false;
+  bool starts_tls = false;  // If so, the fields below will come in a second, encrypted request.
   std::string_view user;
   std::string_view scramble;
   std::string_view database;
@@ -60,5 +61,10 @@ inline constexpr std::string_view kFastAuthSuccessMessage = "\x01\x03";
 
 [[nodiscard]] std::string prepared_message(std::uint32_t statement_id, std::uint16_t columns, std::uint16_t parameters);
 void append_column_definition(const sql::ResultColumn& column, Charset charset, std::string& out);
+
+// Some clients compress although that was not offered, and others ask for it and then do not. These two serve to tell
+// which from the first command, and to refuse it in the form that such a client waits for.
+[[nodiscard]] bool is_compressed(std::string_view payload);
+[[nodiscard]] std::string compressed_reply_frame(std::string_view payload);
 
 }  // namespace pinbad::mysql

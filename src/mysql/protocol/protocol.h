@@ -19,6 +19,7 @@ inline constexpr std::uint32_t kLongPassword = 1U << 0U;  // Without it, MariaDB
 inline constexpr std::uint32_t kFoundRows = 1U << 1U;
 inline constexpr std::uint32_t kLongFlag = 1U << 2U;
 inline constexpr std::uint32_t kConnectWithDatabase = 1U << 3U;
+inline constexpr std::uint32_t kCompress = 1U << 5U;
 inline constexpr std::uint32_t kProtocol41 = 1U << 9U;
 inline constexpr std::uint32_t kTls = 1U << 11U;
 inline constexpr std::uint32_t kTransactions = 1U << 13U;

@@ -32,7 +32,7 @@ std::uint32_t Statements::add(const sql::Prepared& prepared) {
   Statement& statement = statements_[last_id_];
   statement.parameters.count = prepared.parameter_count;
   // Each execution describes its columns anew.
-  statement.prepared = {prepared.text, prepared.database, prepared.parameter_count};
+  statement.prepared = {prepared.text, prepared.database, prepared.pipes_as_concat, prepared.parameter_count};
   statement.bytes = bytes;
   return last_id_;
 }

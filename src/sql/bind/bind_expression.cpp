@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -18,6 +19,10 @@ using Stage = Scope::Stage;
 
 [[noreturn]] void wrong_width(std::size_t columns, const ast::Expr& expr) {
   fail(ErrorCode::operand_columns, fmt::format("Operand should contain {} column(s)", columns), expr);
+}
+
+[[noreturn]] void refuse_rows(const ast::Expr& expr) {
+  fail(ErrorCode::syntax, "pinbad supports only =, <> and IN between rows, and only IN with a subquery", expr);
 }
 
 bool is_comparison(Operator op) { return op >= Operator::equal && op <= Operator::greater_or_equal; }
@@ -55,9 +60,8 @@ Expr* Binder::bind(const ast::Expr& expr, Scope& scope) {
   const auto nesting = nest(1);
   context_.tick();
   if (scope.clause.stage != Stage::rows && (expr.kind == Kind::call || !expr.args.empty())) {
-    context_.tick(scope.grouped.size());
-    for (const auto& [text, value] : scope.grouped) {
-      if (text == expr.text) return lift(value, Stage::groups, scope);
+    for (const auto& [known, value] : scope.grouped) {
+      if (is_same(*known, expr, scope)) return lift(value, Stage::groups, scope);
     }
   }
   switch (expr.kind) {
@@ -78,13 +82,13 @@ Expr* Binder::bind(const ast::Expr& expr, Scope& scope) {
     case Kind::operation:
       return call(expr, scope);
     case Kind::subquery:
-      return make_scalar(context_, subquery(expr, 1, scope));
+      return scalar(expr, /*is_compared=*/false, scope);
     case Kind::exists:
       return make_exists(context_, subquery(expr.args[0], std::nullopt, scope));
     case Kind::any:
     case Kind::all: {
       if (expr.op == Operator::null_safe_equal) fail(ErrorCode::syntax, "Syntax error: <=> takes no ANY or ALL", expr);
-      Exprs tested{bind(expr.args[0], scope)};
+      Exprs tested{compared(expr.args[0], scope)};
       return make_quantified(context_, std::move(tested), expr.op, expr.kind == Kind::all,
                              subquery(expr.args[1], 1, scope));
     }
@@ -120,17 +124,20 @@ Expr* Binder::call(const ast::Expr& expr, Scope& scope) {
   // First, since an unknown function says more than an error in its arguments.
   const Function& function =
       find_function(expr.kind == Kind::call ? FunctionName(expr.name) : expr.op, expr.args.size());
-  return make_call(context_, function, bind_all(expr.args, scope), expr.text);
+  const bool compares = expr.kind == Kind::operation && is_comparison(expr.op);
+  Exprs args = compares ? Exprs{compared(expr.args[0], scope), bind(expr.args[1], scope)} : bind_all(expr.args, scope);
+  return make_call(context_, function, std::move(args), expr.text);
 }
 
 Expr* Binder::in(const ast::Expr& expr, Scope& scope) {
   const ast::Expr& tested = expr.args[0];
   if (expr.args.size() == 2 && expr.args[1].kind == Kind::subquery) {
-    Exprs values = bind_all(parts_of(tested), scope);
+    Exprs values;
+    for (const ast::Expr& part : parts_of(tested)) values.push_back(compared(part, scope));
     return make_quantified(context_, values, Operator::equal, false, subquery(expr.args[1], values.size(), scope));
   }
   if (!is_row(tested)) {
-    Exprs args{bind(tested, scope)};
+    Exprs args{compared(tested, scope)};
     const std::size_t first_list_node = context_.node_count();
     for (const ast::Expr& member : std::span(expr.args).subspan(1)) args.push_back(bind(member, scope));
     const std::size_t end_of_list = context_.node_count();
@@ -147,14 +154,12 @@ Expr* Binder::in(const ast::Expr& expr, Scope& scope) {
 
 Expr* Binder::row_comparison(Operator op, const ast::Expr& left, const ast::Expr& right, Scope& scope) {
   const bool is_equality = op == Operator::equal || op == Operator::null_safe_equal;
-  if (right.kind == Kind::subquery || (!is_equality && op != Operator::not_equal)) {
-    fail(ErrorCode::syntax, "pinbad supports only =, <> and IN between rows, and only IN with a subquery", left);
-  }
+  if (right.kind == Kind::subquery || (!is_equality && op != Operator::not_equal)) refuse_rows(left);
   if (left.args.empty() || !is_row(right) || right.args.size() != left.args.size())
     wrong_width(left.args.size(), right);
   Exprs pairs;
   for (std::size_t i = 0; i < left.args.size(); ++i)
-    pairs.push_back(make_call(context_, op, {bind(left.args[i], scope), bind(right.args[i], scope)}));
+    pairs.push_back(make_call(context_, op, {compared(left.args[i], scope), bind(right.args[i], scope)}));
   return make_call(context_, is_equality ? Operator::logical_and : Operator::logical_or, std::move(pairs));
 }
 
@@ -166,13 +171,14 @@ Expr* Binder::aggregate(const ast::Expr& expr, Scope& scope) {
   }
   scope.clause = {clause.name, Stage::rows, std::min(clause.aliases, Scope::Aliases::after_columns)};
   AggregateCall bound = aggregate_call(expr, scope);
+  bound.of_one_group = !scope.select->grouping->has_keys();
   scope.clause = clause;
 
   if (const Inputs inputs = inputs_of(bound.args); inputs.state && inputs.tables == 0)
     fail(ErrorCode::syntax, "pinbad does not support an aggregate of only an enclosing query's columns", expr);
   Aggregate* made = make_aggregate(context_, std::move(bound));
   scope.select->grouping->add(made);
-  if (!expr.text.contains('?')) scope.grouped.emplace_back(expr.text, made);
+  scope.grouped.emplace_back(&expr, made);
   return lift(made, Stage::groups, scope);
 }
 
@@ -192,10 +198,17 @@ AggregateCall Binder::aggregate_call(const ast::Expr& expr, Scope& scope) {
   return bound;
 }
 
-std::vector<SortExpr> Binder::sort_keys(std::span<const ast::Ordering> keys, Scope& scope) {
+// As in the clauses of a SELECT, a name by itself is an alias first in ORDER BY, and a column first in PARTITION BY.
+std::vector<SortExpr> Binder::sort_keys(std::span<const ast::Ordering> keys, Scope::Aliases of_names, Scope& scope) {
   std::vector<SortExpr> bound;
-  for (const auto& [key, descending] : keys)
-    bound.push_back({bind(key, scope, {"window", Stage::windows, Scope::Aliases::after_columns}), descending});
+  const Scope::Clause clause = std::exchange(scope.clause, {"window", Stage::windows, Scope::Aliases::after_columns});
+  for (const auto& [key, descending] : keys) {
+    const ScopeName* named = of_names == Scope::Aliases::before_columns ? find_item(key, scope) : nullptr;
+    const bool is_alias =
+        named != nullptr && (named->expr == nullptr || find_part(*named->expr, is_window_call) == nullptr);
+    bound.push_back({is_alias ? item(*named, scope) : bind(key, scope), descending});
+  }
+  scope.clause = clause;
   return bound;
 }
 
@@ -205,15 +218,30 @@ Expr* Binder::window(const ast::Expr& expr, Scope& scope) {
          expr);
   }
   scope.in_window = true;
-  WindowCall bound{aggregate_call(expr, scope), sort_keys(expr.clauses->partition_by, scope),
-                   sort_keys(expr.clauses->window_order, scope), expr.clauses->frame};
+  WindowCall bound{aggregate_call(expr, scope),
+                   sort_keys(expr.clauses->partition_by, Scope::Aliases::after_columns, scope),
+                   sort_keys(expr.clauses->window_order, Scope::Aliases::before_columns, scope), expr.clauses->frame};
   scope.in_window = false;
   return scope.select->windows->add(std::move(bound));
 }
 
-Subquery Binder::subquery(const ast::Expr& expr, std::optional<std::size_t> columns, Scope& scope) {
+// The left side of a comparison, where MySQL would take a row too.
+Expr* Binder::compared(const ast::Expr& expr, Scope& scope) {
+  if (is_row(expr)) refuse_rows(expr);
+  const auto nesting = nest(expr.kind == Kind::subquery ? 1 : 0);
+  return expr.kind == Kind::subquery ? scalar(expr, /*is_compared=*/true, scope) : bind(expr, scope);
+}
+
+Expr* Binder::scalar(const ast::Expr& expr, bool is_compared, Scope& scope) {
+  const bool keeps_digits = !expr.select->distinct && expr.select->group_by.empty();
+  const Subquery inner = subquery(expr, is_compared ? std::nullopt : std::optional(1), scope, keeps_digits);
+  if (inner.query->columns.size() != 1) refuse_rows(expr);
+  return make_scalar(context_, inner);
+}
+
+Subquery Binder::subquery(const ast::Expr& expr, std::optional<std::size_t> columns, Scope& scope, bool keeps_digits) {
   Scope::Link link{&scope};
-  Query* inner = query(*expr.select, &link);
+  Query* inner = query(*expr.select, &link, keeps_digits);
   if (columns && inner->columns.size() != *columns) wrong_width(*columns, expr);
   return {inner, std::move(link.references)};
 }

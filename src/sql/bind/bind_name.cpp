@@ -4,6 +4,7 @@
 
 #include "pinbad/base/text.h"
 #include "sql/bind/binder.h"
+#include "sql/functions/functions.h"
 #include "sql/wording.h"
 
 namespace pinbad::sql {
@@ -39,6 +40,12 @@ std::vector<ColumnRef*> matching_columns(const ast::Expr& expr, Scope& scope) {
     }
   }
   return found;
+}
+
+// Whether a name means the one column in `columns`, even if a select item has that name too.
+bool column_wins(const std::vector<ColumnRef*>& columns, const Scope& scope) {
+  return columns.size() == 1 &&
+         (scope.clause.aliases != Aliases::before_columns || std::ranges::count(scope.grouped_columns, columns[0]) > 0);
 }
 
 std::vector<std::string> names_in_reach(const ast::Expr& expr, const Scope* scope) {
@@ -82,6 +89,30 @@ bool is_named(const RowSource& source, std::span<const std::string> qualifiers) 
   return same(source.alias, qualifiers.back()) && (qualifiers.size() == 1 || same(source.database(), qualifiers[0]));
 }
 
+// Whether `expr` has the value of `known`, a key of GROUP BY or an aggregate, however the two are spelled.
+bool Binder::is_same(const ast::Expr& known, const ast::Expr& expr, Scope& scope, bool in_aggregate) {
+  context_.tick();
+  if (known.kind != expr.kind) return false;
+  if (known.kind == Kind::column) {
+    context_.tick(scope.columns.size() + scope.items.size());
+    const std::vector<ColumnRef*> columns = matching_columns(known, scope);
+    if (!same_name(known.name, expr.name) || columns != matching_columns(expr, scope)) return false;
+    if (columns.empty()) return known.qualifiers == expr.qualifiers;
+    const ScopeName* alias = in_aggregate || column_wins(columns, scope) ? nullptr : find_item(expr, scope);
+    return alias == nullptr || is_bare_column(*alias);
+  }
+  if (known.select || known.clauses || expr.clauses) return known.text == expr.text && !known.text.contains('?');
+  const auto same_argument = [&](const ast::Expr& a, const ast::Expr& b) {
+    return is_same(a, b, scope, in_aggregate || is_aggregate_call(known));
+  };
+  const bool same_function =
+      known.name == expr.name || (known.kind == Kind::call && are_synonyms(known.name, expr.name));
+  return same_function && known.op == expr.op && known.distinct == expr.distinct &&
+         known.qualifiers == expr.qualifiers &&
+         (known.kind != Kind::number || equals_ignoring_case(known.text, expr.text)) &&
+         (known.kind != Kind::parameter || &known == &expr) && std::ranges::equal(known.args, expr.args, same_argument);
+}
+
 Expr* Binder::column(const ast::Expr& expr, Scope& scope) {
   if (scope.subject != nullptr) return scope.subject;
   if (Expr* found = find_column(expr, scope)) return found;
@@ -92,7 +123,13 @@ Expr* Binder::column(const ast::Expr& expr, Scope& scope) {
 
 Expr* Binder::find_column(const ast::Expr& expr, Scope& scope) {
   if (Expr* own = find_in_scope(expr, scope)) return own;
-  return scope.link == nullptr ? nullptr : from_outside(find_column(expr, *scope.link->outer), scope);
+  if (scope.link == nullptr) return nullptr;
+  Scope& outer = *scope.link->outer;
+  Expr* found = find_column(expr, outer);
+  // A subquery in a select list sees the aliases of that list.
+  const ScopeName* alias =
+      found == nullptr && outer.clause.name == Scope::kSelectList ? find_item(expr, outer) : nullptr;
+  return from_outside(alias != nullptr ? item(*alias, outer) : found, scope);
 }
 
 Expr* Binder::from_outside(Expr* outer, Scope& scope) {
@@ -104,9 +141,7 @@ Expr* Binder::from_outside(Expr* outer, Scope& scope) {
 Expr* Binder::find_in_scope(const ast::Expr& expr, Scope& scope) {
   context_.tick(scope.columns.size() + scope.items.size());
   const std::vector<ColumnRef*> columns = matching_columns(expr, scope);
-  const bool column_wins = columns.size() == 1 && (scope.clause.aliases != Aliases::before_columns ||
-                                                   std::ranges::count(scope.grouped_columns, columns[0]) > 0);
-  if (column_wins) return lift(columns[0], Stage::rows, scope);
+  if (column_wins(columns, scope)) return lift(columns[0], Stage::rows, scope);
   if (const ScopeName* named = scope.clause.aliases == Aliases::hidden ? nullptr : find_item(expr, scope))
     return item(*named, scope);
   if (columns.size() > 1) throw ambiguous(expr, scope);

@@ -26,6 +26,12 @@ bool has_any(const ast::Select& select, bool (*test)(const ast::Expr&)) {
          std::ranges::any_of(select.order_by, has, &ast::Ordering::expr) || (select.having && has(*select.having));
 }
 
+// Whether MySQL would merge this into the query that reads it, so that its quotients keep their hidden digits.
+bool is_mergeable(const ast::Select& select) {
+  return !select.from.empty() && !select.distinct && select.group_by.empty() && !select.having && !select.limit &&
+         !has_any(select, is_aggregate_call) && !has_any(select, is_window_call);
+}
+
 // The select item that a number in GROUP BY or ORDER BY means; null if `expr` is not written in digits.
 const ScopeName* item_at(const ast::Expr& expr, const Scope& scope) {
   if (expr.number.type() != Type::integer || expr.text[0] > '9') return nullptr;
@@ -63,7 +69,7 @@ ScopeName take_column(std::vector<ScopeName>& columns, std::string_view name) {
 
 }  // namespace
 
-Query* Binder::bind_result(const ast::Select& select, std::uint64_t default_limit) {
+SelectQuery* Binder::bind_result(const ast::Select& select, std::uint64_t default_limit) {
   SelectQuery* result = query(select, nullptr);
   if (!select.limit) result->limit = default_limit;
   for (std::size_t i = 0; i < result->columns.size(); ++i) {
@@ -79,7 +85,7 @@ Query* Binder::bind_view(const TableInfo& view) {
   parsed->text = view.view_select;
   parsed->select = std::get<ast::Select>(Parser(parsed->text, &context_).statement().body);
   std::string outer_database = std::exchange(view_database_, view.name.database);
-  Query* bound = query(parsed->select, nullptr);
+  Query* bound = query(parsed->select, nullptr, is_mergeable(parsed->select));
   view_database_ = std::move(outer_database);
   return bound;
 }
@@ -106,7 +112,7 @@ void Binder::open_tables() {
   tables_.clear();
 }
 
-SelectQuery* Binder::query(const ast::Select& syntax, Scope::Link* link) {
+SelectQuery* Binder::query(const ast::Select& syntax, Scope::Link* link, bool keeps_digits) {
   const auto nesting = nest(limits::kDepthOfSelect);
   Scope scope{.select = context_.make<SelectQuery>(context_), .link = link};
   SelectQuery& select = *scope.select;
@@ -118,12 +124,11 @@ SelectQuery* Binder::query(const ast::Select& syntax, Scope::Link* link) {
   }
   if (syntax.where) select.join.require(bind(*syntax.where, scope, {"where clause"}));
   if (!syntax.group_by.empty() || has_any(syntax, is_aggregate_call)) bind_grouping(syntax, scope);
-  if (has_any(syntax, [](const ast::Expr& expr) { return expr.is_window(); }))
-    select.windows = context_.make<Windows>(context_);
+  if (has_any(syntax, is_window_call)) select.windows = context_.make<Windows>(context_);
 
   const Stage last_stage = select.windows != nullptr ? Stage::windows : Stage::groups;
-  scope.clause = {"field list", last_stage};
-  bind_outputs(scope);
+  scope.clause = {Scope::kSelectList, last_stage};
+  bind_outputs(scope, keeps_digits);
   if (syntax.having)
     select.having = bind(*syntax.having, scope, {"having clause", Stage::groups, Aliases::before_columns});
   scope.clause = {"order clause", last_stage, Aliases::after_columns};
@@ -131,7 +136,7 @@ SelectQuery* Binder::query(const ast::Select& syntax, Scope::Link* link) {
   select.distinct = syntax.distinct;
   if (syntax.limit) select.limit = count(*syntax.limit, scope);
   if (syntax.offset) select.offset = count(*syntax.offset, scope);
-  select.hint_top_rows();
+  if (!syntax.counts_found_rows) select.hint_top_rows();
   return &select;
 }
 
@@ -178,7 +183,7 @@ RowSource* Binder::bind_table(const ast::TableRef& table, bool outer, Scope& sco
   const std::vector<RowSource*>& others = scope.select->join.sources;
   auto* source = context_.make<RowSource>(context_, table.alias, others.size(), outer);
   if (table.select) {
-    source->query = query(*table.select, nullptr);
+    source->query = query(*table.select, nullptr, is_mergeable(*table.select));
     require_distinct_names(*source->query);
   } else {
     const TableName name{table.name.database.empty() ? view_database_ : table.name.database, table.name.table};
@@ -271,18 +276,18 @@ void Binder::bind_grouping(const ast::Select& syntax, Scope& scope) {
   for (std::size_t i = 0; i < keys.size(); ++i) {
     // The group's key replaces the same expression in later clauses. Not so a quotient: its key is rounded to the
     // digits that it shows, and `n / 3 * 3` needs them all. With ROLLUP it must, to be NULL in the totals.
-    const bool stands_in =
-        written[i] != nullptr && !written[i]->text.contains('?') && (!keys[i].expr->hides_digits || syntax.rollup);
-    if (stands_in) scope.grouped.emplace_back(written[i]->text, scope.select->grouping->key(i));
+    if (written[i] != nullptr && (!keys[i].expr->hides_digits || syntax.rollup))
+      scope.grouped.emplace_back(written[i], scope.select->grouping->key(i));
   }
 }
 
-void Binder::bind_outputs(Scope& scope) {
+void Binder::bind_outputs(Scope& scope, bool keeps_digits) {
   for (const ScopeName& named : scope.items) {
-    Expr* output = as_shown(context_, item(named, scope));
+    Expr* output = keeps_digits ? item(named, scope) : as_shown(context_, item(named, scope));
     context_.charge(2 * sizeof(QueryColumn) + named.name.size());
     scope.select->outputs.push_back(output);
-    scope.select->columns.push_back({std::string(named.name), output->domain, dynamic_cast<ColumnRef*>(output)});
+    scope.select->columns.push_back(
+        {std::string(named.name), output->domain, dynamic_cast<ColumnRef*>(output), output->hides_digits});
   }
 }
 
@@ -292,8 +297,10 @@ void Binder::bind_order(const ast::Select& syntax, Scope& scope) {
     context_.tick(scope.items.size());
     const ScopeName* named = item_at(expr, scope);
     if (named == nullptr) named = find_item(expr, scope);
-    if (named == nullptr) outputs.push_back(as_shown(context_, bind(expr, scope)));
-    const std::size_t column = named != nullptr ? named - scope.items.data() : outputs.size() - 1;
+    Expr* key = named != nullptr ? outputs[named - scope.items.data()] : bind(expr, scope);
+    const bool is_output = named != nullptr && !key->hides_digits;
+    if (!is_output) outputs.push_back(as_shown(context_, key));
+    const std::size_t column = is_output ? named - scope.items.data() : outputs.size() - 1;
     scope.select->order.push_back({column, outputs[column]->domain.collation, descending});
   }
   // Groups that tie follow their keys, so that a dashboard's rows do not swap places from one refresh to the next.

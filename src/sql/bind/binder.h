@@ -37,7 +37,7 @@ class Binder {
       : context_(context), finder_(finder), parameters_(parameters) {}
 
   // A statement's own query, which shows histograms as text, and has `default_limit` unless it has a LIMIT.
-  [[nodiscard]] Query* bind_result(const ast::Select& select, std::uint64_t default_limit = UINT64_MAX);
+  [[nodiscard]] SelectQuery* bind_result(const ast::Select& select, std::uint64_t default_limit = UINT64_MAX);
   [[nodiscard]] Query* bind_view(const TableInfo& view);
 
   // An expression outside any query. Columns and tags mean `subject`, if there is one.
@@ -57,7 +57,8 @@ class Binder {
   }
 
   // bind_select.cpp
-  SelectQuery* query(const ast::Select& syntax, Scope::Link* link);
+  // With `keeps_digits`, its columns may have hidden digits. Requires that it has no DISTINCT then.
+  SelectQuery* query(const ast::Select& syntax, Scope::Link* link, bool keeps_digits = false);
   void bind_union(const ast::Select& syntax, Scope& scope);
   void bind_from(const ast::Select& syntax, Scope& scope);
   RowSource* bind_table(const ast::TableRef& table, bool outer, Scope& scope);
@@ -65,7 +66,7 @@ class Binder {
                               Scope& scope);
   void expand_items(const ast::Select& syntax, Scope& scope);
   void bind_grouping(const ast::Select& syntax, Scope& scope);
-  void bind_outputs(Scope& scope);
+  void bind_outputs(Scope& scope, bool keeps_digits);
   void bind_order(const ast::Select& syntax, Scope& scope);
   std::uint64_t count(const ast::Expr& expr, Scope& scope);
 
@@ -78,11 +79,14 @@ class Binder {
   Expr* row_comparison(ast::Operator op, const ast::Expr& left, const ast::Expr& right, Scope& scope);
   Expr* aggregate(const ast::Expr& expr, Scope& scope);
   AggregateCall aggregate_call(const ast::Expr& expr, Scope& scope);
-  std::vector<SortExpr> sort_keys(std::span<const ast::Ordering> keys, Scope& scope);
+  std::vector<SortExpr> sort_keys(std::span<const ast::Ordering> keys, Scope::Aliases of_names, Scope& scope);
   Expr* window(const ast::Expr& expr, Scope& scope);
-  Subquery subquery(const ast::Expr& expr, std::optional<std::size_t> columns, Scope& scope);
+  Subquery subquery(const ast::Expr& expr, std::optional<std::size_t> columns, Scope& scope, bool keeps_digits = false);
+  Expr* scalar(const ast::Expr& expr, bool is_compared, Scope& scope);
+  Expr* compared(const ast::Expr& expr, Scope& scope);
 
   // bind_name.cpp
+  bool is_same(const ast::Expr& known, const ast::Expr& expr, Scope& scope, bool in_aggregate = false);
   Expr* column(const ast::Expr& expr, Scope& scope);
   Expr* find_column(const ast::Expr& expr, Scope& scope);
   Expr* find_in_scope(const ast::Expr& expr, Scope& scope);
@@ -105,6 +109,7 @@ class Binder {
 // The first of `expr` and the expressions inside it for which `test` holds; null if none. Subqueries are not entered.
 [[nodiscard]] const ast::Expr* find_part(const ast::Expr& expr, bool (*test)(const ast::Expr&));
 
+[[nodiscard]] inline bool is_window_call(const ast::Expr& expr) { return expr.is_window(); }
 // A call with OVER is a window function, whatever its name.
 [[nodiscard]] inline bool is_aggregate_call(const ast::Expr& expr) {
   return expr.kind == ast::Expr::Kind::call && !expr.is_window() && is_aggregate(expr.name);

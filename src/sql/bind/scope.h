@@ -24,10 +24,11 @@ struct Scope {
   enum class Aliases : std::uint8_t { hidden, after_columns, before_columns };
 
   static constexpr std::string_view kGroupBy = "group statement";
+  static constexpr std::string_view kSelectList = "field list";
 
   // The place that is being bound.
   struct Clause {
-    std::string_view name = "field list";  // As MySQL's messages call it.
+    std::string_view name = kSelectList;  // As MySQL's messages call it.
     Stage stage = Stage::rows;
     Aliases aliases = Aliases::hidden;
   };
@@ -45,8 +46,8 @@ struct Scope {
   std::vector<ScopeName> columns;  // What `*` and names without a table mean: USING leaves one column of two.
   std::vector<ScopeName> items;    // The select list, with `*` expanded.
 
-  // What GROUP BY has, and the aggregates so far, by their text: the same text has the same value.
-  std::vector<std::pair<std::string_view, Expr*>> grouped;
+  // What GROUP BY has, and the aggregates so far, with what gives their values.
+  std::vector<std::pair<const ast::Expr*, Expr*>> grouped;
   std::vector<const Expr*> grouped_columns;
 
   Expr* subject = nullptr;  // Of a predicate: it stands for any column or tag.

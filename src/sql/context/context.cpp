@@ -20,7 +20,8 @@ Context::Context(MemoryBudget& budget, const Clock& clock, StopSignal& stop, con
       stop_(stop),
       session_(session),
       zone_(session != nullptr ? session->variables.zone() : temporal::Zone()),
-      now_(clock.wall().time_since_epoch().count()) {}
+      now_(clock.wall().time_since_epoch().count()),
+      takes_shortcuts_(session == nullptr || session->variables.shortcuts()) {}
 
 // Nodes, and the syntax tree before them, come from malloc, which would keep the room that very many took.
 Context::~Context() {

@@ -93,6 +93,9 @@ class Context final : public StatementContext, public StatementMemory {
   [[nodiscard]] const temporal::Zone& zone() const { return zone_; }
   [[nodiscard]] std::int64_t now() const { return now_; }  // When the statement began, in microseconds of Unix time.
   [[nodiscard]] const Clock& clock() const { return clock_; }
+  // Whatever only saves work asks this first. SET sql_shortcuts = OFF leaves nested scans and whole sorts, and the
+  // tests hold the answers equal.
+  [[nodiscard]] bool takes_shortcuts() const { return takes_shortcuts_; }
 
   // For a warning that every row may give: whether it is worth wording. If not, it has been counted.
   [[nodiscard]] bool wants_warning();
@@ -105,6 +108,7 @@ class Context final : public StatementContext, public StatementMemory {
   const SessionState* session_;
   temporal::Zone zone_;
   std::int64_t now_;
+  bool takes_shortcuts_;
   std::size_t work_ = 0;  // Since the last check_interrupt().
   std::size_t work_left_ = SIZE_MAX;
   std::size_t warning_count_ = 0;

@@ -16,6 +16,7 @@ struct SessionState {
   MemoryLease variable_lease;
   std::string database;  // Empty if none is selected.
   bool in_transaction = false;
+  std::uint64_t found_rows = 0;   // Of the last SELECT, as FOUND_ROWS() gives it.
   std::vector<Warning> warnings;  // Of the last statement other than SHOW WARNINGS.
 
   // `name` with its database filled in. Throws Error if there is none to fill in.

@@ -1,8 +1,11 @@
 #include "sql/context/variables.h"
 
+#include <sys/utsname.h>
+
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <random>
 
 #include <fmt/core.h>
 
@@ -18,68 +21,97 @@
 namespace pinbad::sql {
 namespace {
 
-enum class Kind : std::uint8_t { flag, number, text, character_set, collation, isolation, mode, zone, fixed };
+enum class Kind : std::uint8_t { flag, number, text, character_set, collation, isolation, mode, zone };
 
 struct SystemVariable {
   std::string_view name;
   Kind kind;
   std::string_view initial;
+  bool is_fixed = false;  // SET refuses it.
 };
 
 using enum Kind;
 
+constexpr bool kFixed = true;
 constexpr std::string_view kUnlimited = "18446744073709551615";
 
 constexpr auto kSystemVariables = std::to_array<SystemVariable>({
     {"auto_increment_increment", number, "1"},
     {"auto_increment_offset", number, "1"},
     {"autocommit", flag, "1"},
+    {"binlog_format", text, "ROW"},
     {"character_set_client", character_set, "utf8mb4"},
     {"character_set_connection", character_set, "utf8mb4"},
     {"character_set_database", character_set, "utf8mb4"},
     {"character_set_filesystem", character_set, "binary"},
     {"character_set_results", character_set, "utf8mb4"},
     {"character_set_server", character_set, "utf8mb4"},
-    {"character_set_system", fixed, "utf8mb3"},
+    {"character_set_system", text, "utf8mb3", kFixed},
     {"collation_connection", collation, "utf8mb4_general_ci"},
     {"collation_database", collation, "utf8mb4_general_ci"},
     {"collation_server", collation, "utf8mb4_general_ci"},
+    {"default_authentication_plugin", text, "caching_sha2_password", kFixed},
     {"default_storage_engine", text, "PINBA"},
-    {"div_precision_increment", fixed, "4"},
+    {"div_precision_increment", number, "4", kFixed},
+    {"enforce_gtid_consistency", text, "OFF", kFixed},
+    {"event_scheduler", text, "OFF", kFixed},
     {"foreign_key_checks", flag, "1"},
+    {"general_log", flag, "0", kFixed},
     {"group_concat_max_len", number, "67108864"},
-    {"gtid_mode", fixed, "OFF"},
-    {"init_connect", fixed, ""},
+    {"gtid_executed", text, "", kFixed},
+    {"gtid_mode", text, "OFF", kFixed},
+    {"gtid_purged", text, "", kFixed},
+    {"have_query_cache", text, "NO", kFixed},
+    {"init_connect", text, "", kFixed},
+    {"innodb_read_only", flag, "0", kFixed},
     {"interactive_timeout", number, "28800"},
-    {"license", fixed, "MIT"},
-    {"lower_case_table_names", fixed, "0"},
+    {"lc_messages", text, "en_US"},
+    {"lc_time_names", text, "en_US"},
+    {"license", text, "MIT", kFixed},
+    {"local_infile", flag, "0", kFixed},
+    {"lock_wait_timeout", number, "31536000"},
+    {"log_bin", flag, "0", kFixed},
+    {"log_replica_updates", flag, "0", kFixed},
+    {"log_slave_updates", flag, "0", kFixed},
+    {"long_query_time", text, "10"},
+    {"lower_case_file_system", flag, "0", kFixed},
+    {"lower_case_table_names", number, "0", kFixed},
     {"max_allowed_packet", number, "16777216"},
     {"max_execution_time", number, "0"},
     {"max_join_size", number, kUnlimited},
+    {"max_user_connections", number, "0", kFixed},
     {"net_buffer_length", number, "16384"},
     {"net_read_timeout", number, "30"},
     {"net_write_timeout", number, "60"},
     {"note_verbosity", text, ""},
-    {"performance_schema", fixed, "0"},
-    {"protocol_version", fixed, "10"},
-    {"query_cache_size", fixed, "0"},
+    {"offline_mode", flag, "0", kFixed},
+    {"performance_schema", flag, "0", kFixed},
+    {"profiling", flag, "0"},
+    {"protocol_version", number, "10", kFixed},
+    {"query_cache_size", number, "0", kFixed},
     {"query_cache_type", text, "OFF"},
-    {"read_only", fixed, "0"},
-    {"socket", fixed, ""},
+    {"read_only", flag, "0", kFixed},
+    {"server_id", number, "0", kFixed},
+    {"skip_name_resolve", flag, "1", kFixed},
+    {"slow_query_log", flag, "0", kFixed},
+    {"socket", text, "", kFixed},
     {"sql_auto_is_null", flag, "0"},
+    {"sql_big_selects", flag, "1"},
     {"sql_log_bin", flag, "1"},
     {"sql_mode", mode, ""},
     {"sql_notes", flag, "1"},
     {"sql_quote_show_create", flag, "1"},
     {"sql_safe_updates", flag, "0"},
     {"sql_select_limit", number, kUnlimited},
-    {"system_time_zone", fixed, "UTC"},
+    {"sql_shortcuts", flag, "1"},
+    {"super_read_only", flag, "0", kFixed},
+    {"system_time_zone", text, "UTC", kFixed},
     {"time_zone", zone, "+00:00"},
     {"transaction_isolation", isolation, "REPEATABLE-READ"},
     {"transaction_read_only", flag, "0"},
     {"unique_checks", flag, "1"},
-    {"version", fixed, kServerVersion},
-    {"version_compile_os", fixed, "Linux"},
+    {"version", text, kServerVersion, kFixed},
+    {"version_compile_os", text, "Linux", kFixed},
     {"wait_timeout", number, "28800"},
 });
 static_assert(std::ranges::is_sorted(kSystemVariables, {}, &SystemVariable::name));
@@ -107,13 +139,20 @@ Value initial_value(const SystemVariable& definition) {
   return parse_number<std::uint64_t>(definition.initial) ? count_of(spelled) : spelled;
 }
 
+// A version 4 UUID, which names this run of the server.
+std::string random_uuid() {
+  std::random_device random;
+  return fmt::format("{:08x}-{:04x}-4{:03x}-8{:03x}-{:04x}{:08x}", random(), random() >> 16, random() >> 20,
+                     random() >> 20, random() >> 16, random());
+}
+
 // Refuses the modes that would change what a statement means.
 std::string checked_mode(std::string_view given) {
   std::string modes;
   const std::string upper = to_upper(given);
   for (const std::string_view word : split(upper, ',')) {
     for (const std::string_view refused :
-         {"ANSI", "ANSI_QUOTES", "PIPES_AS_CONCAT", "NO_BACKSLASH_ESCAPES", "HIGH_NOT_PRECEDENCE", "ORACLE"}) {
+         {"ANSI", "ANSI_QUOTES", "NO_BACKSLASH_ESCAPES", "HIGH_NOT_PRECEDENCE", "ORACLE"}) {
       if (trim(word) == refused)
         throw Error(ErrorCode::syntax, fmt::format("pinbad does not support the sql_mode {}", refused));
     }
@@ -174,6 +213,12 @@ Variables::Map Variables::globals() const {
   Map all;
   for (const SystemVariable& definition : kSystemVariables) all.emplace(definition.name, initial_value(definition));
   all.emplace("version_comment", Value::of_text(fmt::format("pinbad {}", version())));
+  static const std::string kUuid = random_uuid();
+  all.emplace("server_uuid", Value::of_text(kUuid));
+  utsname machine{};
+  uname(&machine);
+  all.emplace("hostname", Value::of_text(as_utf8(machine.nodename)));
+  all.emplace("version_compile_machine", Value::of_text(machine.machine));
   if (!options_->global_variables) return all;
   for (const NamedValue& named : options_->global_variables())
     all.insert_or_assign(to_lower(named.name), OwnedValue(value_of(named)));
@@ -211,7 +256,7 @@ Variables::Map Variables::shown(bool global) const {
 void Variables::set_system(std::string_view name, std::optional<Value> value) {
   name = current_name(name);
   const SystemVariable* definition = find_definition(name);
-  if (definition != nullptr ? definition->kind == fixed : globals().contains(name)) {
+  if (definition != nullptr ? definition->is_fixed : globals().contains(name)) {
     throw Error(ErrorCode::read_only_variable, fmt::format("Variable '{}' is a read only variable", name));
   }
   const OwnedValue given = !value                  ? OwnedValue()

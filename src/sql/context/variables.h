@@ -49,6 +49,7 @@ class Variables {
   // Those that have an effect.
   [[nodiscard]] const temporal::Zone& zone() const { return zone_; }
   [[nodiscard]] bool autocommit() const { return setting("autocommit").integer() != 0; }
+  [[nodiscard]] bool shortcuts() const { return setting("sql_shortcuts").integer() != 0; }
   [[nodiscard]] std::uint64_t select_limit() const { return setting("sql_select_limit").unsigned_integer(); }
   [[nodiscard]] bool has_mode(std::string_view mode) const { return setting("sql_mode").text().contains(mode); }
   [[nodiscard]] std::string_view character_set(std::string_view variable) const;  // Empty for NULL.

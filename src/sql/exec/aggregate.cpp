@@ -71,6 +71,7 @@ class Chosen final : public Folding<Value> {
   Chosen(Context& context, const AggregateCall& call, int sign)
       : Folding(context, call, call.args[0]->domain), sign_(sign), bytes_(&context) {
     domain.nullable = true;
+    hides_digits = call.args[0]->hides_digits;
   }
 
   Value eval() override { return states_[group]; }
@@ -388,6 +389,7 @@ void Aggregate::accumulate(const RowRun& run, std::span<const std::size_t> group
     for (const std::size_t into : groups) add(into, {});
   } else if (const auto slot = args_.size() == 1 && !seen_ ? run.slot_of(args_[0]) : std::nullopt) {
     for (std::size_t i = 0; i < groups.size(); ++i) {
+      run.source.stored = run.rows[i];  // add() may read more of the row, as for an ORDER BY.
       if (const Value value = run.rows[i][*slot]; !value.is_null()) add(groups[i], value);
     }
   } else {
@@ -414,7 +416,10 @@ Aggregate* make_aggregate(Context& context, AggregateCall call) {
   const AggregateFunction* function = find_aggregate(call.name);
   PINBAD_ASSERT(function != nullptr);
   if (function->arguments > 0 && call.args.size() != function->arguments) throw wrong_argument_count(call.name);
-  if (call.distinct || !function->is_arithmetic) {
+  // As in MariaDB, MIN and MAX keep a quotient's hidden digits only where there is one group.
+  const bool keeps_digits =
+      function->is_arithmetic || (call.of_one_group && (call.name == "min" || call.name == "max"));
+  if (call.distinct || !keeps_digits) {
     for (Expr*& argument : call.args) argument = as_shown(context, argument);
   }
   return function->make(context, call);

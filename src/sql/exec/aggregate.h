@@ -19,6 +19,7 @@ struct AggregateCall {
   std::string_view name;
   Exprs args;  // None for COUNT(*).
   bool distinct = false;
+  bool of_one_group = false;    // Its SELECT has no GROUP BY, and it has no OVER.
   std::vector<SortExpr> order;  // Of GROUP_CONCAT.
   std::string separator = ",";
 };

@@ -101,13 +101,15 @@ Grouping::Grouping(Context& context, const std::vector<SortExpr>& keys, bool rol
     if (rollup) order_.push_back({keys.size() + keys_.size()});
     if (sorted || rollup) order_.push_back({keys_.size(), key.expr->domain.collation, key.descending});
     keys_.push_back(as_shown(context, key.expr));
+    stands_for_.push_back(rollup ? key.expr : keys_.back());
     key_slots_.push_back(context.make<Slot>(key.expr->domain));
     key_slots_.back()->domain.nullable |= rollup;
   }
 }
 
 Expr* Grouping::first(Expr* expr) {
-  if (const auto same = std::ranges::find(keys_, expr); same != keys_.end()) return key_slots_[same - keys_.begin()];
+  if (const auto same = std::ranges::find(stands_for_, expr); same != stands_for_.end())
+    return key_slots_[same - stands_for_.begin()];
   Expr* carried = firsts_.carry(context_, expr);
   carried->domain.nullable |= keys_.empty();
   return carried;
@@ -178,7 +180,7 @@ void Grouping::gather(Join& join) {
     });
   } else if (keys_.empty()) {
     gather_by(join, [this](Key) { return KeyTable::Place{0, firsts_.size() == 0}; });
-  } else if (suits_memo(keys_, join)) {
+  } else if (context_.takes_shortcuts() && suits_memo(keys_, join)) {
     GroupMemo memo(context_, groups_, keys_.size());
     gather_by(join, [&](Key key) { return memo.insert(key); });
   } else {

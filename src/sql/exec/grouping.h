@@ -54,6 +54,7 @@ class Grouping final : public Node {
   Context& context_;
   Exprs keys_;
   std::vector<Slot*> key_slots_;
+  Exprs stands_for_;  // What each key replaces in later stages. With ROLLUP, even a quotient that it has rounded.
   bool rollup_;
   // With ROLLUP a key also says, for each of its parts, whether that is rolled up. Those flags follow the parts.
   std::vector<Value> key_;

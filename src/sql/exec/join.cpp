@@ -24,7 +24,7 @@ void Join::run(const Proceed& proceed) {
 }
 
 bool Join::scan_runs(const RunConsumer& consume) {
-  if (sources.size() != 1 || !gate_.empty()) return false;
+  if (sources.size() != 1 || !gate_.empty() || !context_.takes_shortcuts()) return false;
   plan();
   return levels_.front()->scan_runs(consume);
 }

@@ -72,11 +72,11 @@ void add_list(Analysis& analysis, const Call& in, const SortedList& list) {
   analysis.list.erase(repeats.begin(), repeats.end());
 }
 
-Analysis analyze(const Condition& condition, TableSet all) {
+Analysis analyze(const Condition& condition, TableSet all, bool takes_shortcuts) {
   using enum Comparison;
   Expr* expr = condition.expr;
   Analysis analysis{condition, expr->inputs.chance && condition.of_outer == nullptr ? all : expr->inputs.tables};
-  if (expr->inputs.chance) return analysis;
+  if (expr->inputs.chance || !takes_shortcuts) return analysis;
   using Op = ast::Operator;
   for (const auto& [op, comparison] : {std::pair(Op::equal, equal),
                                        {Op::less, less},
@@ -99,10 +99,11 @@ class Planner {
   Planner(Context& context, std::span<RowSource* const> sources, std::span<const Condition> conditions)
       : context_(context), sources_(sources), prerequisites_(sources.size()) {
     const TableSet all = (TableSet{1} << sources.size()) - 1;
-    for (const RowSource* source : sources) sizes_.push_back(sources.size() > 1 ? source->estimated_rows() : 1);
+    for (const RowSource* source : sources)
+      sizes_.push_back(sources.size() > 1 && context.takes_shortcuts() ? source->estimated_rows() : 1);
     for (const Condition& condition : conditions) {
       context.charge(2 * sizeof(Analysis));
-      analyses_.push_back(analyze(condition, all));
+      analyses_.push_back(analyze(condition, all, context.takes_shortcuts()));
       if (condition.of_outer != nullptr)
         prerequisites_[index_of(condition.of_outer->bit)] |= analyses_.back().needs & ~condition.of_outer->bit;
     }

@@ -21,6 +21,7 @@ struct QueryColumn {
   std::string name;
   Domain domain;
   const ColumnRef* origin = nullptr;  // If it is a plain column.
+  bool hides_digits = false;          // As Expr::hides_digits.
 };
 
 // A bound SELECT or UNION.

@@ -72,7 +72,7 @@ bool SelectQuery::collect(std::uint64_t wanted, std::span<const Value> last, Mem
       if (compare_rows(row_, bar, order) >= (thinnings > 0 ? 0 : 1)) return true;
     }
     if (keys_only || complete_row()) rows.add(row_);
-    if (rows.size() < 2 * wanted + kSpareRows) return true;
+    if (rows.size() < 2 * wanted + kSpareRows || !context_.takes_shortcuts()) return true;
     thin_out(wanted, rows);
     if (may_turn_away) bar.assign(rows[wanted - 1].begin(), rows[wanted - 1].end());
     keys_only = ++thinnings > kThinningsMax && may_repeat;
@@ -99,6 +99,7 @@ bool SelectQuery::is_repeatable() const {
 }
 
 void SelectQuery::hint_top_rows() {
+  if (!context_.takes_shortcuts()) return;
   if (!is_plain_scan() || join.has_conditions() || order.empty() || limit == 0 || std::max(limit, offset) > UINT32_MAX)
     return;
   RowSource& source = *join.sources.front();

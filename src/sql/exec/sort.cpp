@@ -14,7 +14,7 @@ void sort_rows(Context& context, const MemoryRows& rows, std::span<const SortKey
     return difference != 0 ? difference < 0 : a < b;
   };
   // Timelines and raw rows come by time, which is what most queries of them sort by.
-  const bool is_sorted = std::ranges::is_sorted(order, before);
+  const bool is_sorted = context.takes_shortcuts() && std::ranges::is_sorted(order, before);
   count = std::min<std::uint64_t>(count, order.size());
   if (!is_sorted) std::ranges::nth_element(order, order.begin() + static_cast<std::ptrdiff_t>(count), before);
   order.resize(count);

@@ -31,7 +31,7 @@ class Memo final : public Expr {
     if (keys_.empty() && results_.size() == 1) return results_[0][0];
     eval_all(context_, keys_, key_);
     if (const std::optional<std::size_t> known = seen_.find(key_)) return results_[*known][0];
-    if (seen_.size() == kEntriesMax) return compute_();
+    if (seen_.size() == kEntriesMax || (!keys_.empty() && !context_.takes_shortcuts())) return compute_();
     seen_.insert(key_);
     results_.add({compute_()});
     return results_[results_.size() - 1][0];
@@ -68,8 +68,10 @@ class SetTest final : public Expr {
       const Domain& member = query_.columns[i].domain;
       const Type type = comparison_type(tested[i]->domain.type, member.type);
       const Collation collation = std::max(tested[i]->domain.collation, member.collation);
-      tested_.push_back(with_collation(context, coerce_to_compare(context, tested[i], type), collation));
-      members_.push_back(coerce_to_compare(context, slots_.emplace_back(context.make<Slot>(member)), type));
+      Expr* left = as_compared(context, tested[i], member);
+      Expr* right = as_compared(context, slots_.emplace_back(context.make<Slot>(member)), tested[i]->domain);
+      tested_.push_back(with_collation(context, coerce_to_compare(context, left, type), collation));
+      members_.push_back(coerce_to_compare(context, right, type));
     }
     domain = Domain::of(Type::integer);
     inputs = inputs_of(tested_);
@@ -154,7 +156,9 @@ Expr* make_scalar(Context& context, const Subquery& subquery) {
     });
     return rows->size() > 0 ? (*rows)[0][0] : Value();
   };
-  return context.make<Memo>(context, subquery.query->columns[0].domain, subquery.references, only_value);
+  Expr* scalar = context.make<Memo>(context, subquery.query->columns[0].domain, subquery.references, only_value);
+  scalar->hides_digits = subquery.query->columns[0].hides_digits;
+  return scalar;
 }
 
 Expr* make_exists(Context& context, const Subquery& subquery) {

@@ -125,6 +125,7 @@ class WindowFunction final : public Expr {
     }
     constant_ = given.integer();
     domain = Domain::of(function_->type);
+    if (domain.type == Type::real) domain.decimals = 10;
     if (!reads_row) return;
     Expr* fallback = call.args.size() > 2 ? call.args[2] : make_constant(context_, {});
     domain = common_domain(call.args[0]->domain, fallback->domain);
@@ -157,7 +158,7 @@ class WindowFunction final : public Expr {
 
   // Builds on the last frame if this one starts at the same row, and adds no result if it is the same frame.
   void add_aggregate_of(std::span<const std::uint32_t> frame) {
-    if (frame.data() != summed_.data()) {
+    if (frame.data() != summed_.data() || !context_.takes_shortcuts()) {
       aggregate_->clear();
       aggregate_->add_group();
       summed_ = {};

@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <array>
+#include <cfloat>
+#include <cmath>
 
 #include <fmt/core.h>
 
@@ -34,6 +36,11 @@ void keep_decimals(Call& c) {
 Value to_comparable(Call& c) { return convert_to_compare(c[0], c.domain.type); }
 Value to_shown_digits(Call& c) { return Value::of_decimal(decimal::round(c[0].decimal(), c.domain.decimals)); }
 
+Value to_real_with_decimals(Call& c) {
+  const auto unit = static_cast<double>(decimal::power_of_ten(static_cast<int>(c.integer(1))));
+  return std::abs(c.real(0) * unit) < 0x1p52 ? Value::of_real(std::rint(c.real(0) * unit) / unit) : c[0];
+}
+
 constexpr auto kConversions = std::to_array<Function>({
     {{}, "x", Type::integer, to_nearest_integer},
     {{}, "x", Type::unsigned_integer, to_number},
@@ -47,6 +54,7 @@ constexpr auto kConversions = std::to_array<Function>({
 constexpr Function kComparableTime{{}, "x", Type::time, to_comparable};
 constexpr Function kComparableDatetime{{}, "x", Type::datetime, to_comparable};
 constexpr Function kShownDigits{{}, "x", Type::decimal, to_shown_digits, [](Call& c) { c.domain = c.args[0]->domain; }};
+constexpr Function kRealWithDecimals{{}, "ri", Type::real, to_real_with_decimals};
 constexpr Function kSameText{{}, "t", Type::text, first_argument};
 
 void prepare_outer_value(Call& c) {
@@ -102,6 +110,14 @@ Expr* as_shown(Context& context, Expr* expr) {
   return expr->hides_digits ? make_call(context, kShownDigits, {expr}) : expr;
 }
 
+Expr* as_compared(Context& context, Expr* expr, const Domain& other) {
+  if (expr->domain.type != Type::real && other.type != Type::real) return as_shown(context, expr);
+  const int decimals = std::max(expr->domain.decimals, other.decimals);
+  if (decimals > DBL_DIG || is_whole(expr->domain.type) || !is_number(expr->domain.type) || !is_number(other.type))
+    return expr;
+  return make_call(context, kRealWithDecimals, {expr, make_constant(context, Value::of_integer(decimals))});
+}
+
 Expr* as_outer_value(Context& context, Expr* expr) { return make_call(context, kOuterValue, {expr}); }
 
 Expr* coerce(Context& context, Expr* expr, Type type) {
@@ -117,7 +133,7 @@ Expr* without_widening(Expr* expr, Type to) {
 }
 
 Expr* coerce_to_compare(Context& context, Expr* expr, Type type) {
-  Expr* converted = coerce(context, as_shown(context, expr), type);
+  Expr* converted = coerce(context, expr, type);
   if (!temporal::is_temporal(type) || temporal::is_temporal(expr->domain.type) || expr->domain.type == Type::null)
     return converted;
   if (is_constant(converted) && !converted->eval().is_null()) return converted;

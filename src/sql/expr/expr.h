@@ -92,8 +92,11 @@ class Slot final : public Expr {
 [[nodiscard]] Expr* make_constant(Context& context, const Value& value);
 [[nodiscard]] inline bool is_constant(const Expr* expr) { return dynamic_cast<const Constant*>(expr) != nullptr; }
 
-// `expr` with its values rounded to the decimals that it shows. Whatever compares or keeps values needs this.
+// `expr` with its values rounded to the decimals that it shows. Whatever sorts or keeps values needs this.
 [[nodiscard]] Expr* as_shown(Context& context, Expr* expr);
+// `expr` as =, < and the like see it beside `other`. Exact numbers compare as they are shown. Doubles compare by all
+// their digits, unless both sides show a fixed number of them: ROUND(0.55e0, 2) * 100 equals 55.
+[[nodiscard]] Expr* as_compared(Context& context, Expr* expr, const Domain& other);
 
 // `expr` converted to `type`, as an argument of that type is.
 [[nodiscard]] Expr* coerce(Context& context, Expr* expr, Type type);

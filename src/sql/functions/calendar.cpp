@@ -39,13 +39,15 @@ struct Week {
 
 // WEEK()'s modes: bit 0 starts weeks on Monday, bit 1 counts days before week 1 to the year before and not to week 0,
 // and bit 2 switches between the two rules for week 1: the first with four days in the year, or the first full one.
-Week week_of(std::int64_t micros, std::int64_t mode) {
+std::int64_t first_day_of_week_one(int year, std::int64_t mode) {
   const bool from_monday = (mode & 1) != 0;
   const bool four_days = from_monday != ((mode & 4) != 0);
-  const auto first_week = [&](int year) {
-    const int days_before = (weekday(new_year(year)) + (from_monday ? 0 : 1)) % 7;
-    return new_year(year) - days_before + (days_before > (four_days ? 3 : 0) ? 7 : 0);
-  };
+  const int days_before = (weekday(new_year(year)) + (from_monday ? 0 : 1)) % 7;
+  return new_year(year) - days_before + (days_before > (four_days ? 3 : 0) ? 7 : 0);
+}
+
+Week week_of(std::int64_t micros, std::int64_t mode) {
+  const auto first_week = [mode](int year) { return first_day_of_week_one(year, mode); };
   const std::int64_t day = day_number(micros);
   int year = civil_time(micros).year;
   if ((mode & 2) != 0) year += day < first_week(year) ? -1 : day >= first_week(year + 1) ? 1 : 0;
@@ -57,20 +59,28 @@ Value part(Call& c) {
   return Value::of_integer(civil_time_of(c[0]).*kField);
 }
 
+// Text is left for extract() to read, if the unit is one that a time has too.
 void prepare_extract(Call& c) {
   const Unit& first = prepare_units(c, 0, true).front();
+  const Type type = c.args[1]->domain.type;
+  if (first.micros <= kDay && (is_temporal(type) || (type == Type::text && first.months == 0))) return;
   c.args[1] = coerce(c.context, c.args[1], first.months == 0 && first.micros < kDay ? Type::time : Type::datetime);
 }
 
-// HOUR_SECOND gives the digits of the hour, the minute and the second in a row.
+// HOUR_SECOND gives the digits of the hour, the minute and the second in a row. A time of 50 hours has 2 days.
 Value extract(Call& c) {
-  const CivilTime f = civil_time_of(c[1]);
-  const std::array values{
-      f.year, f.month, f.day, f.hour, f.minute, f.second, f.micro, (f.month + 2) / 3, week_of(c.micros(1), 0).number};
+  const Value moment = read_moment_or_time(c[1]);
+  if (moment.is_null()) return {};
+  CivilTime f = civil_time_of(moment);
+  f.day += f.hour / 24;
+  f.hour %= 24;
+  const std::array values{f.year,  f.month,           f.day,
+                          f.hour,  f.minute,          f.second,
+                          f.micro, (f.month + 2) / 3, week_of(moment.civil_micros(), 0).number};
   std::int64_t digits = 0;
   for (const Unit& unit : c.state<Units>())
     digits = digits * (unit.micros == 1 ? kSecond : 100) + values[&unit - kUnits.data()];
-  return Value::of_integer(c[1].type() == Type::time && c.micros(1) < 0 ? -digits : digits);
+  return Value::of_integer(moment.type() == Type::time && moment.civil_micros() < 0 ? -digits : digits);
 }
 
 std::string_view ordinal_suffix(int day) {
@@ -154,6 +164,20 @@ class DateScanner {
     return true;
   }
 
+  // Nothing if what was read makes no moment.
+  [[nodiscard]] std::optional<std::int64_t> micros() const {
+    const bool has_week = week_ >= 0 && weekday_ >= 0;
+    if (!has_week && day_of_year_ == 0) return micros_of(fields);
+    // %V and %v count from 1, in the year of %X or %x. %U and %u count from 0, in that of %Y.
+    if (has_week && (week_ > 53 || (week_mode_ >= 2 ? week_ == 0 || week_mode_ != year_mode_ : year_mode_ != 0)))
+      return {};
+    const std::int64_t day = has_week ? first_day_of_week_one(fields.year, week_mode_) + (week_ - 1) * 7 +
+                                            (weekday_ + 7 - week_mode_ % 2) % 7
+                                      : new_year(fields.year) + day_of_year_ - 1;
+    const CivilTime date = civil_time(day * kDay);
+    return micros_of({date.year, date.month, date.day, fields.hour, fields.minute, fields.second, fields.micro});
+  }
+
   CivilTime fields;
 
  private:
@@ -194,14 +218,25 @@ class DateScanner {
         f.micro *= static_cast<int>(unit_of(digits));
         return digits > 0;
       case 'h': case 'I': case 'l':
+        of_twelve_hours_ = true;
         digits = number(f.hour, 2);
         return digits > 0 && f.hour >= 1 && std::exchange(f.hour, f.hour % 12) <= 12;
       case 'p':
-        if (word("AM")) return true;
+        if (word("AM")) return of_twelve_hours_;
         f.hour += 12;
-        return word("PM");
+        return word("PM") && of_twelve_hours_;
+      case 'X': case 'x':
+        year_mode_ = letter == 'X' ? 2 : 3;
+        return number(f.year, 4) > 0;
+      case 'U': case 'u': case 'V': case 'v':
+        week_mode_ = static_cast<int>(std::string_view("UuVv").find(letter));
+        return number(week_, 2) > 0;
+      case 'W': case 'a':
+        weekday_ = name(kWeekdays, letter == 'a');
+        return weekday_ > 0;
+      case 'w': return number(weekday_, 1) > 0 && weekday_ < 7;
+      case 'j': return number(day_of_year_, 3) > 0;
       case 'M': case 'b': return (f.month = name(kMonths, letter == 'b')) > 0;
-      case 'W': case 'a': return name(kWeekdays, letter == 'a') > 0;
       case 'm': case 'c': return number(f.month, 2) > 0;
       case 'd': case 'e': return number(f.day, 2) > 0;
       case 'D': return number(f.day, 2) > 0 && word(ordinal_suffix(f.day));
@@ -216,6 +251,12 @@ class DateScanner {
   }
 
   std::string_view text_;
+  bool of_twelve_hours_ = false;
+  int day_of_year_ = 0;
+  int week_ = -1;
+  int weekday_ = -1;   // Sunday is 0 or 7.
+  int week_mode_ = 0;  // Of WEEK(), as the letter of the week implies it.
+  int year_mode_ = 0;  // The same for the letter of the year.
 };
 
 void prepare_scan(Call& c) {
@@ -224,15 +265,14 @@ void prepare_scan(Call& c) {
   const auto has = [pattern = c.args[1]->eval().text()](std::string_view letters) {
     return std::ranges::any_of(letters, [&](char letter) { return pattern.contains(std::string{'%', letter}); });
   };
-  if (has("jwUuVvXx")) c.fail(ErrorCode::syntax, "pinbad does not support days of the year and weeks");
-  c.domain.type = !has("HkhIliSsfTr") ? Type::date : has("YyMbmcDde") ? Type::datetime : Type::time;
+  c.domain.type = !has("HkhIliSsfTr") ? Type::date : has("YyMbmcDdejXx") ? Type::datetime : Type::time;
   if (!has("f")) c.domain.decimals = 0;
 }
 
 Value scan(Call& c) {
   DateScanner scanner(c.text(0));
   if (c.domain.type == Type::time) scanner.fields = {.year = 1970, .month = 1, .day = 1};
-  const std::optional<std::int64_t> micros = scanner.scan(c.text(1)) ? micros_of(scanner.fields) : std::nullopt;
+  const std::optional<std::int64_t> micros = scanner.scan(c.text(1)) ? scanner.micros() : std::nullopt;
   return micros ? Value::of_temporal(c.domain.type, *micros) : Value();
 }
 

@@ -18,21 +18,25 @@
 namespace pinbad::sql {
 namespace {
 
-Value in_base(Call& c, std::uint64_t number, int base) {
-  std::array<char, 64> digits{};
+Value in_base(Call& c, std::integral auto number, int base) {
+  std::array<char, 65> digits{};
   return c.copy_of(to_upper({digits.data(), std::to_chars(digits.begin(), digits.end(), number, base).ptr}));
 }
 
-Value convert_base(Call& c) {
-  const auto is_base = [](std::int64_t base) { return base >= 2 && base <= 36; };
-  if (!is_base(c.integer(1)) || !is_base(c.integer(2)) || c.text(0).empty()) return {};
+// A negative base makes the number on that side a signed one.
+Value convert_base(Call& c, std::int64_t from, std::int64_t to) {
+  const auto is_base = [](std::int64_t base) { return base >= -36 && base <= 36 && std::abs(base) >= 2; };
+  if (!is_base(from) || !is_base(to) || c.text(0).empty()) return {};
   const std::string_view text = trim(c.text(0));
   const bool negative = text.starts_with('-');
   std::uint64_t number = 0;
   const auto read = std::from_chars(text.data() + (negative ? 1 : 0), text.data() + text.size(), number,
-                                    static_cast<int>(c.integer(1)));
+                                    static_cast<int>(std::abs(from)));
   if (read.ec == std::errc::result_out_of_range) number = UINT64_MAX;
-  return in_base(c, negative ? -number : number, static_cast<int>(c.integer(2)));
+  if (from < 0) number = std::min(number, std::uint64_t{INT64_MAX} + (negative ? 1 : 0));
+  if (negative) number = -number;
+  return to < 0 ? in_base(c, static_cast<std::int64_t>(number), static_cast<int>(-to))
+                : in_base(c, number, static_cast<int>(to));
 }
 
 Value hex(Call& c) {
@@ -102,6 +106,7 @@ Value to_base64(Call& c) {
 }
 
 Value from_base64(Call& c) {
+  if (std::ranges::count_if(c.text(0), std::not_fn(absl::ascii_isspace)) % 4 != 0) return {};
   const auto scratch = c.context.borrow(c.text(0).size());
   std::string bytes;
   return absl::Base64Unescape({c.text(0).data(), c.text(0).size()}, &bytes) ? of_bytes(c, bytes) : Value();
@@ -136,9 +141,9 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"char", "i*", text, characters, make_binary, lazy},
     {"hex", "x", text, hex, prepare_hex},
     {"unhex", "t", text, unhex, make_binary},
-    {"bin", "i", text, [](Call& c) { return in_base(c, c.integer(0), 2); }},
-    {"oct", "i", text, [](Call& c) { return in_base(c, c.integer(0), 8); }},
-    {"conv", "tii", text, convert_base},
+    {"bin", "t", text, [](Call& c) { return convert_base(c, 10, 2); }},
+    {"oct", "t", text, [](Call& c) { return convert_base(c, 10, 8); }},
+    {"conv", "tii", text, [](Call& c) { return convert_base(c, c.integer(1), c.integer(2)); }},
     {"crc32", "t", integer, checksum},
     {"md5", "t", text, [](Call& c) { return digest(c, EVP_md5()); }},
     {"sha|sha1", "t", text, [](Call& c) { return digest(c, EVP_sha1()); }},

@@ -36,6 +36,13 @@ bool takes(std::string_view signature, std::size_t arguments) {
 
 }  // namespace
 
+bool are_synonyms(std::string_view a, std::string_view b) {
+  const auto [first_a, last_a] = functions_by_name().equal_range(a);
+  const auto [first_b, last_b] = functions_by_name().equal_range(b);
+  return first_a != last_a &&
+         std::equal(first_a, last_a, first_b, last_b, [](auto& x, auto& y) { return x.second == y.second; });
+}
+
 const Function& find_function(FunctionName name, std::size_t arguments) {
   const auto [first, last] = functions_by_name().equal_range(name);
   const auto found =

@@ -23,6 +23,8 @@ using ast::Operator;
 // Throws Error if there is no such function, or it takes another number of arguments.
 [[nodiscard]] const Function& find_function(FunctionName name, std::size_t arguments);
 
+[[nodiscard]] bool are_synonyms(std::string_view a, std::string_view b);
+
 [[nodiscard]] inline Expr* make_call(Context& context, FunctionName name, Exprs args) {
   const Function& function = find_function(name, args.size());
   return make_call(context, function, std::move(args));
@@ -36,6 +38,8 @@ struct SortedList {
   bool has_null = false;
 };
 
+// What has a date is read as a datetime, and anything else as a time.
+[[nodiscard]] Value read_moment_or_time(const Value& value);
 // Reads the constant argument that names a unit, or a span such as HOUR_SECOND, and keeps that as the call's state.
 temporal::Units prepare_units(Call& call, std::size_t position, bool may_span);
 

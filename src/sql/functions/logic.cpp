@@ -23,9 +23,10 @@ Expr* ready_to_compare(Context& context, Expr* operand, Type other) {
 }
 
 void prepare_comparison(Call& c) {
-  const Type left = c.args[0]->domain.type;
-  const Type right = c.args[1]->domain.type;
-  c.args = {ready_to_compare(c.context, c.args[0], right), ready_to_compare(c.context, c.args[1], left)};
+  const Domain left = c.args[0]->domain;
+  const Domain right = c.args[1]->domain;
+  c.args = {ready_to_compare(c.context, as_compared(c.context, c.args[0], right), right.type),
+            ready_to_compare(c.context, as_compared(c.context, c.args[1], left), left.type)};
 }
 
 Type comparison_type_of(const Exprs& args) {
@@ -81,7 +82,7 @@ bool is_before(Call& c, const Value& a, const Value& b) {
 
 void prepare_in(Call& c) {
   const std::optional<Type> type = list_type(c);
-  if (!type || is_constant(c.args[0])) return;
+  if (!type || is_constant(c.args[0]) || !c.context.takes_shortcuts()) return;
   auto& [values, bytes, has_null] = c.state<std::optional<SortedList>>().emplace(
       SortedList{std::pmr::vector<Value>(&c.context), MemoryRows(0, &c.context)});
   const std::size_t first_conversion = c.context.node_count();
@@ -164,26 +165,29 @@ Value coalesce(Call& c) {
   return value;
 }
 
-Value null_if(Call& c) {
-  const Value value = c.eval(0);
-  return compare(value, c.eval(1), c.collation) == 0 ? Value() : value;
-}
-
+// Becomes IF(a = b, NULL, a).
 void prepare_null_if(Call& c) {
-  c.domain = c.args[0]->domain;
-  c.domain.nullable = true;
+  c.args = {make_call(c.context, Operator::equal, c.args), make_constant(c.context, {}), c.args[0]};
+  unite(c, 1, 1);
 }
 
-void prepare_extreme(Call& c) {
-  const auto any = [&](auto test) {
-    return std::ranges::any_of(c.args, [&](const Expr* e) { return test(e->domain.type); });
+// Text among numbers is read as a number.
+void prepare_mixed_list(Call& c) {
+  const auto has = [&](auto test) {
+    return std::ranges::any_of(c.args, [&](Expr* e) { return test(e->domain.type); });
   };
-  if (any(temporal::is_temporal)) {
-    const Type type = comparison_type_of(c.args);
-    for (Expr*& argument : c.args) argument = coerce(c.context, argument, type);
-  } else if (any(is_number) && any([](Type type) { return type == Type::text; })) {
-    for (Expr*& argument : c.args) argument = coerce(c.context, argument, Type::real);
+  if (!has(is_number) || !has([](Type type) { return type == Type::text; })) return;
+  for (Expr*& argument : c.args) argument = coerce(c.context, argument, Type::real);
+}
+
+// Among dates or times, any other argument is read as one of them.
+void prepare_extreme(Call& c) {
+  Type type = Type::null;
+  for (const Expr* argument : c.args) {
+    if (temporal::is_temporal(argument->domain.type)) type = comparison_type(type, argument->domain.type);
   }
+  for (Expr*& argument : c.args) argument = type == Type::null ? argument : coerce(c.context, argument, type);
+  prepare_mixed_list(c);
   unite(c, 0, 1);
 }
 
@@ -224,16 +228,16 @@ using enum Type;
 using enum Function::Traits;
 
 constexpr auto kFunctions = std::to_array<Function>({
-    {Operator::equal, "aa", integer, comparison<std::equal_to<>>, prepare_comparison},
-    {Operator::not_equal, "aa", integer, comparison<std::not_equal_to<>>, prepare_comparison},
-    {Operator::less, "aa", integer, comparison<std::less<>>, prepare_comparison},
-    {Operator::less_or_equal, "aa", integer, comparison<std::less_equal<>>, prepare_comparison},
-    {Operator::greater, "aa", integer, comparison<std::greater<>>, prepare_comparison},
-    {Operator::greater_or_equal, "aa", integer, comparison<std::greater_equal<>>, prepare_comparison},
-    {Operator::null_safe_equal, "aa", integer,
+    {Operator::equal, "xx", integer, comparison<std::equal_to<>>, prepare_comparison},
+    {Operator::not_equal, "xx", integer, comparison<std::not_equal_to<>>, prepare_comparison},
+    {Operator::less, "xx", integer, comparison<std::less<>>, prepare_comparison},
+    {Operator::less_or_equal, "xx", integer, comparison<std::less_equal<>>, prepare_comparison},
+    {Operator::greater, "xx", integer, comparison<std::greater<>>, prepare_comparison},
+    {Operator::greater_or_equal, "xx", integer, comparison<std::greater_equal<>>, prepare_comparison},
+    {Operator::null_safe_equal, "xx", integer,
      [](Call& c) { return of_bool(compare(c.eval(0), c.eval(1), c.collation) == 0); }, prepare_comparison, lazy},
-    {Operator::between, "aaa", integer, between, prepare_between, lazy},
-    {Operator::in, "aa*", integer, in_list, prepare_in, lazy},
+    {Operator::between, "xxx", integer, between, prepare_between, lazy},
+    {Operator::in, "xx*", integer, in_list, prepare_in, lazy},
     {Operator::is_null, "x", integer, is_null, nullptr, lazy},
     {"isnull", "x", integer, is_null, nullptr, lazy},
     {Operator::is_true, "x", integer, [](Call& c) { return of_bool(is_true(c.eval(0))); }, nullptr, lazy},
@@ -244,13 +248,13 @@ constexpr auto kFunctions = std::to_array<Function>({
     {Operator::logical_not, "x", integer, [](Call& c) { return of_bool(!is_true(c[0])); }},
     {"if", "xxx", null, case_when, [](Call& c) { unite(c, 1, 1); }, lazy},
     {Operator::case_when, "x*", null, case_when, [](Call& c) { unite(c, 1, 2); }, lazy},
-    {Operator::case_value, "a*", null, case_value, [](Call& c) { unite(c, 2, 2); }, lazy},
+    {Operator::case_value, "x*", null, case_value, [](Call& c) { unite(c, 2, 2); }, lazy},
     {"coalesce", "x*", null, coalesce, [](Call& c) { unite(c, 0, 1); }, lazy},
     {"ifnull|nvl", "xx", null, coalesce, [](Call& c) { unite(c, 0, 1); }, lazy},
-    {"nullif", "aa", null, null_if, prepare_null_if, lazy},
+    {"nullif", "xx", null, case_when, prepare_null_if, lazy},
     {"greatest", "xx*", null, extreme<std::greater<>>, prepare_extreme},
     {"least", "xx*", null, extreme<std::less<>>, prepare_extreme},
-    {"field", "aa*", integer, field, nullptr, lazy},
+    {"field", "xx*", integer, field, prepare_mixed_list, lazy},
     {"interval", "nn*", integer, interval, nullptr, lazy},
     {"elt", "it*", text, element, nullptr, lazy},
 });

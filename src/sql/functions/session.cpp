@@ -53,6 +53,7 @@ constexpr auto kFunctions = std::to_array<Function>({
      of_session},
     {"connection_id", "", integer,
      [](Call& c) { return Value::of_integer(c.context.session().identity.connection_id); }, nullptr, of_session},
+    {"found_rows", "", integer, [](Call& c) { return c.whole(c.context.session().found_rows); }, nullptr, of_session},
     {"version", "", text, [](Call&) { return Value::of_text(kServerVersion); }},
     {"last_insert_id", "", integer, [](Call&) { return Value::of_integer(0); }},
     {Operator::user_variable, "t", null, first_argument, prepare_user_variable, of_session},

@@ -127,14 +127,6 @@ Value timestamp_diff(Call& c) {
   return Value::of_integer((c.micros(1) <= c.micros(2) ? months : -months) / unit.months);
 }
 
-// A date with a time of day stays one; anything else is read as a time.
-Value read_moment_or_time(const Value& value) {
-  if (is_temporal(value.type())) return value;
-  const bool has_date =
-      value.type() == Type::text ? value.text().find('-', 1) != std::string_view::npos : to_real(value) >= 1e10;
-  return convert(value, has_date ? Type::datetime : Type::time);
-}
-
 Value time_diff(Call& c) {
   const Value a = read_moment_or_time(c[0]);
   const Value b = read_moment_or_time(c[1]);
@@ -156,8 +148,11 @@ template <int kSign>
 Value add_time(Call& c) {
   const Value start = read_moment_or_time(c[0]);
   const Value span = read_moment_or_time(c[1]);
-  return start.is_null() || span.type() != Type::time ? Value()
-                                                      : moved(c, start, Int128{kSign} * span.civil_micros(), false);
+  if (start.is_null() || span.type() != Type::time) return {};
+  Int128 micros = Int128{kSign} * span.civil_micros();
+  if (start.type() == Type::time)
+    micros = time_value(start.civil_micros() + micros).civil_micros() - start.civil_micros();
+  return moved(c, start, micros, false);
 }
 
 template <bool kUtc>
@@ -245,6 +240,13 @@ constexpr auto kFunctions = std::to_array<Function>({
 });
 
 }  // namespace
+
+Value read_moment_or_time(const Value& value) {
+  if (is_temporal(value.type())) return value;
+  const bool has_date =
+      value.type() == Type::text ? value.text().find('-', 1) != std::string_view::npos : to_real(value) >= 1e10;
+  return convert(value, has_date ? Type::datetime : Type::time);
+}
 
 Units prepare_units(Call& c, std::size_t position, bool may_span) {
   const Value given = is_constant(c.args[position]) ? c.args[position]->eval() : Value();

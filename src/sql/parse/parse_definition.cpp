@@ -58,10 +58,26 @@ Parser::Body Parser::alter() {
   if (!accept("table")) unsupported("this ALTER statement");
   TableName from = table_name();
   if (accept_any({"disable keys", "enable keys"})) return ast::Nothing{};  // mysqldump writes these.
+  if (at("modify") || at("change")) return modify(std::move(from));
   if (at("rename column") || !accept("rename"))
-    unsupported("ALTER TABLE other than RENAME (drop it and create it anew)");
+    unsupported("ALTER TABLE other than RENAME and MODIFY (drop it and create it anew)");
   accept_any({"to", "as"});
   return ast::RenameTable{{{.from = std::move(from), .to = new_table_name()}}};
+}
+
+ast::ModifyTable Parser::modify(TableName name) {
+  TableInfo table{.name = std::move(name)};
+  do {
+    if (table.columns.size() == limits::kColumns) fail_at(here(), "Too many columns");
+    if (accept_any({"change column", "change"})) {
+      const std::string old_name = any_word();
+      if (!equals_ignoring_case(old_name, peek().content())) unsupported("renaming a column");
+    } else if (!accept_any({"modify column", "modify"})) {
+      expected("MODIFY");
+    }
+    column_definition(table);
+  } while (accept(","));
+  return {std::move(table.name), std::move(table.columns)};
 }
 
 ast::RenameTable Parser::rename() {

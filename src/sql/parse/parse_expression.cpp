@@ -121,6 +121,15 @@ bool Parser::extend(ast::Expr& left, const char* start, int precedence) {
 }
 
 bool Parser::extend_with_operator(ast::Expr& left, const char* start, int precedence) {
+  if (pipes_as_concat_ && at("||")) {
+    // A definition is stored as text, and read again without the session's mode.
+    if (tokens_[0].is("create")) unsupported("|| in a definition while sql_mode has PIPES_AS_CONCAT (use CONCAT)");
+    if (precedence > kConcat) return false;
+    take();
+    wrap(left, {.kind = Kind::call, .name = "concat"}, start);
+    add_expression(left, kPrefix);
+    return true;
+  }
   const OperatorSyntax* found = find_operator(kInfixOperators, peek());
   if (found == nullptr || found->precedence < precedence) return false;
   const auto& [spelling, op, level] = *found;
@@ -289,10 +298,17 @@ std::optional<ast::Expr> Parser::literal() {
   if (accept("null")) return ast::Expr{.text = text};
   if (at("true") || at("false"))
     return ast::Expr{.kind = Kind::number, .number = of_bool(take().is("true")), .text = text};
+  const bool is_word = peek().kind == Token::Kind::word;
+  if (is_word && text.size() > 2 && text.starts_with("0b") && text.find_first_not_of("01", 2) == std::string_view::npos)
+    unsupported("bit literals");
+  if (is_word && text.starts_with('_') && peek(1).kind == Token::Kind::hex)
+    unsupported("a character set before a hex literal");
   if (peek(1).kind != Token::Kind::string) return std::nullopt;
 
   if (accept_any({"n", "_utf8", "_utf8mb3", "_utf8mb4", "_latin1", "_ascii"})) return text_literal(string(), start);
-  if (at("b") && text.data() + 1 == peek(1).text.data()) unsupported("bit literals");
+  const bool is_prefix = is_word && text.data() + text.size() == peek(1).text.data();
+  if (is_prefix && at("b")) unsupported("bit literals");
+  if (is_prefix && text.starts_with('_') && !at("_binary")) unsupported("text in this character set");
   if (!accept_any({"date", "time", "timestamp", "_binary"})) return std::nullopt;
   ast::Expr expr = text_literal(string(), start);
   if (text.starts_with('_')) {

@@ -55,10 +55,39 @@ std::shared_ptr<ast::Select> Parser::select_after(std::shared_ptr<ast::Select> f
   if (at("intersect") || at("except")) unsupported("INTERSECT and EXCEPT (use IN or NOT IN)");
   if (accept("order by")) query->order_by = orderings();
   limit_clause(query->limit, query->offset);
-  if (at("into")) unsupported("SELECT ... INTO");
+  into_clause();
   accept_any({"for update", "for share", "lock in share mode"});
   measure(*query, start);
   return query;
+}
+
+// A SELECT that is a whole statement, and so may have INTO.
+Parser::Body Parser::select_statement() {
+  into_.emplace();
+  counts_found_rows_ = false;
+  ast::Select query = std::move(*select());
+  std::vector<std::string> variables = *std::exchange(into_, std::nullopt);
+  if (!variables.empty()) return ast::SelectInto{std::move(query), std::move(variables)};
+  query.counts_found_rows = counts_found_rows_;
+  return query;
+}
+
+void Parser::into_clause() {
+  if (!at("into")) return;
+  if (!at("into @") || !into_ || !into_->empty() || depth_ > limits::kDepthOfSelect) unsupported("SELECT ... INTO");
+  take();
+  do {
+    expect("@");
+    into_->push_back(to_lower(new_name(ErrorCode::syntax, "variable")));
+  } while (accept(","));
+}
+
+ast::SelectInto Parser::do_statement() {
+  ast::SelectInto statement;
+  do {
+    select_item(statement.select);
+  } while (accept(","));
+  return statement;
 }
 
 void Parser::with_clause() {
@@ -84,14 +113,14 @@ std::shared_ptr<ast::Select> Parser::select_term() {
   expect("select");
   auto query = std::make_shared<ast::Select>();
   do {
-    if (at("sql_calc_found_rows")) unsupported("SQL_CALC_FOUND_ROWS (use COUNT(*))");
-    while (accept_any({"distinct", "distinctrow"})) query->distinct = true;
+    for (; at("distinct") || at("distinctrow") || at("sql_calc_found_rows"); take())
+      (at("sql_calc_found_rows") ? counts_found_rows_ : query->distinct) = true;
   } while (accept_any({"all", "high_priority", "straight_join", "sql_no_cache", "sql_cache", "sql_small_result",
                        "sql_big_result", "sql_buffer_result"}));
   do {
     select_item(*query);
   } while (accept(","));
-  if (at("into")) unsupported("SELECT ... INTO");
+  into_clause();
   if (accept("from") && !accept("dual")) from_clause(query->from);
   optional_clause("where", query->where);
   if (accept("group by")) {
@@ -177,7 +206,8 @@ void Parser::table_factor(ast::TableRef& table) {
     expect(")");
   } else {
     table.name = table_name();
-    const auto with = std::find_if(with_.rbegin(), with_.rend(), [&](auto& w) { return w.first == table.name.table; });
+    const auto with = std::find_if(with_.rbegin(), with_.rend(),
+                                   [&](auto& w) { return equals_ignoring_case(w.first, table.name.table); });
     if (table.name.database.empty() && with != with_.rend()) table.select = with->second;
   }
   if (at("full join") || at("full outer")) unsupported("FULL JOIN");

@@ -11,7 +11,7 @@ using Subject = ast::Show::Subject;
 using Target = ast::Assignment::Target;
 
 // What is named after the subject of a SHOW.
-enum class Names : std::uint8_t { nothing, database, table, database_to_create, table_to_create };
+enum class Names : std::uint8_t { nothing, database, table, database_to_create, table_to_create, account };
 
 struct ShowSyntax {
   std::array<std::string_view, 3> spellings;
@@ -39,19 +39,37 @@ constexpr auto kShows = std::to_array<ShowSyntax>({
     {{"plugins"}, Subject::plugins},
     {{"collation"}, Subject::collations},
     {{"character set", "charset"}, Subject::character_sets},
-    {{"grants for current_user ( )", "grants for current_user", "grants"}, Subject::grants},
+    {{"grants for current_user ( )", "grants for current_user"}, Subject::grants},
+    {{"grants for"}, Subject::grants, Names::account},
+    {{"grants"}, Subject::grants},
+    {{"privileges"}, Subject::privileges},
+    {{"open tables"}, Subject::open_tables, Names::database},
+    {{"replica status", "slave status", "all slaves status"}, Subject::replica_status},
+    {{"replicas", "slave hosts", "replica hosts"}, Subject::replicas},
+    {{"binary log status", "master status", "binlog status"}, Subject::binary_log_status},
+    {{"binary logs", "master logs"}, Subject::binary_logs},
     {{"function status", "procedure status"}, Subject::routines},
 });
 
+constexpr auto kAccountStatements = std::to_array<std::string_view>(
+    {"create user", "create or replace user", "alter user", "drop user", "rename user", "create role", "drop role",
+     "grant", "revoke", "set password", "set default role"});
+
 constexpr auto kUnsupportedStatements = std::to_array<std::string_view>(
-    {"analyze", "call",   "check",    "checksum", "deallocate", "delimiter", "do",      "execute",
-     "explain", "grant",  "handler",  "help",     "load",       "optimize",  "prepare", "repair",
-     "reset",   "revoke", "shutdown", "table",    "uninstall",  "values",    "xa"});
+    {"analyze", "call",     "check",   "checksum", "deallocate", "delimiter", "execute", "explain",   "handler", "help",
+     "load",    "optimize", "prepare", "repair",   "reset",      "shutdown",  "table",   "uninstall", "values",  "xa"});
 
 }  // namespace
 
 Parser::Body Parser::body() {
-  if (at_select()) return std::move(*select());
+  if (at_select()) return select_statement();
+  if (accept("do")) return do_statement();
+  if (at_any(kAccountStatements)) {
+    // Without the usual excerpt, which could hold a password.
+    throw Error(ErrorCode::syntax,
+                "pinbad does not support statements that change accounts: put a line such as "
+                "'account = NAME:read-only:file:PATH' in the configuration file, and reload");
+  }
   if (accept("set")) return set();
   if (accept("show")) return show();
   if (accept("use")) return ast::Use{name()};
@@ -121,7 +139,7 @@ Parser::Body Parser::install() {
 
 ast::Set Parser::set() {
   ast::Set statement;
-  if (at("password") || at("role") || at("statement")) unsupported("SET " + as_utf8(peek().text));
+  if (at("role") || at("statement")) unsupported("SET " + as_utf8(peek().text));
   const bool for_session = accept_any({"session transaction", "local transaction"});
   if (for_session || accept("transaction")) {
     transaction_characteristics(statement);
@@ -196,6 +214,10 @@ ast::Show Parser::show() {
 
   if (syntax->names == Names::table && !accept("in")) expect("from");
   if (syntax->names == Names::table || syntax->names == Names::table_to_create) statement.name = table_name();
+  if (syntax->names == Names::account) {
+    statement.account = any_word();
+    if (accept("@")) any_word();  // An account is not tied to a host.
+  }
   if (syntax->names == Names::database_to_create) {
     statement.if_not_exists = accept("if not exists");
     statement.name.database = name();

@@ -43,7 +43,8 @@ std::vector<ast::Statement> parse_script(std::string_view text) {
   return statements;
 }
 
-Parser::Parser(std::string_view text, StatementContext* context) : text_(text), context_(context), lexer_(text) {}
+Parser::Parser(std::string_view text, StatementContext* context, bool pipes_as_concat)
+    : text_(text), context_(context), pipes_as_concat_(pipes_as_concat), lexer_(text) {}
 
 ast::Statement Parser::statement() {
   read_tokens();

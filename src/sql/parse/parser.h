@@ -29,6 +29,7 @@ enum Precedence : std::uint8_t {
   kSum,
   kProduct,
   kBitXor,
+  kConcat,
   kPrefix,
   kCollate,
 };
@@ -37,7 +38,7 @@ enum Precedence : std::uint8_t {
 class Parser {
  public:
   // If there is a `context`, it is charged for the tree.
-  explicit Parser(std::string_view text, StatementContext* context = nullptr);
+  explicit Parser(std::string_view text, StatementContext* context = nullptr, bool pipes_as_concat = false);
 
   [[nodiscard]] ast::Statement statement();
   [[nodiscard]] ast::Expr lone_expression();  // For a text that is one expression.
@@ -117,6 +118,9 @@ class Parser {
   ast::Expr case_expression();
 
   // parse_select.cpp
+  Body select_statement();
+  ast::SelectInto do_statement();
+  void into_clause();
   [[nodiscard]] bool at_select() const;  // After any number of opening parentheses.
   std::shared_ptr<ast::Select> select();
   std::shared_ptr<ast::Select> select_after(std::shared_ptr<ast::Select> first, const char* start, bool closed = true);
@@ -149,6 +153,7 @@ class Parser {
   Body create();
   Body drop();
   Body alter();
+  ast::ModifyTable modify(TableName name);
   ast::RenameTable rename();
   std::string new_name(ErrorCode code, std::string_view of);
   TableName new_table_name();
@@ -164,11 +169,14 @@ class Parser {
 
   std::string_view text_;
   StatementContext* context_;
+  bool pipes_as_concat_;  // The sql_mode in which || joins text.
   Lexer lexer_;
   std::vector<Token> tokens_;  // Of one statement. The last is of kind `end`.
   std::size_t next_ = 0;
   std::size_t depth_ = 0;
   std::size_t parameter_count_ = 0;
+  std::optional<std::vector<std::string>> into_;  // Its variables so far, if the statement may have INTO.
+  bool counts_found_rows_ = false;
   std::size_t line_ = 1;  // Of text_[line_offset_].
   std::size_t line_offset_ = 0;
   std::vector<std::pair<std::string, std::shared_ptr<const ast::Select>>> with_;  // Those in scope, innermost last.

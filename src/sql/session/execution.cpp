@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "pinbad/sql/parser.h"
 #include "sql/session/show.h"
 
 namespace pinbad::sql {
@@ -13,7 +14,7 @@ namespace {
 std::vector<ResultColumn> result_columns(const Query& query) {
   std::vector<ResultColumn> columns;
   columns.reserve(query.columns.size());
-  for (const auto& [name, domain, origin] : query.columns) {
+  for (const auto& [name, domain, origin, hides_digits] : query.columns) {
     const bool is_text = domain.type == Type::text;
     ResultColumn& column = columns.emplace_back(
         ResultColumn{name, domain.type, 0, is_text ? std::uint8_t{0} : domain.decimals, domain.nullable});
@@ -63,7 +64,7 @@ class Execution {
 
   void run(const ast::Statement& statement, ResultSink& sink) {
     context_.check_interrupt();
-    Query* query = bind_query(statement);
+    SelectQuery* query = bind_query(statement);
     if (query == nullptr) {
       const auto run_other = [this]<typename Body>(const Body& body) {
         if constexpr (!std::is_same_v<Body, ast::Select> && !std::is_same_v<Body, ast::Show>) run(body);
@@ -73,17 +74,25 @@ class Execution {
     binder_.open_tables();
     // The columns wait for the first row, so that most errors reach the client in place of a result, not inside one.
     const std::vector<ResultColumn> columns = result_columns(*query);
+    // To count all rows, the query runs without its LIMIT, which is applied here.
+    const auto* select = std::get_if<ast::Select>(&statement.body);
+    const bool counts_all = select != nullptr && select->counts_found_rows;
+    const std::uint64_t offset = counts_all ? std::exchange(query->offset, 0) : 0;
+    const std::uint64_t limit = counts_all ? std::exchange(query->limit, UINT64_MAX) : UINT64_MAX;
+    std::uint64_t found = 0;
     bool begun = false;
     query->run([&](std::span<const Value> row) {
+      if (++found <= offset || found - offset > limit) return true;
       if (!std::exchange(begun, true)) sink.begin(columns);
       sink.row(row);
       return true;
     });
+    if (select != nullptr) session_.found_rows = found == 0 ? 0 : query->offset + found;
     if (!begun) sink.begin(columns);
   }
 
  private:
-  Query* bind_query(const ast::Statement& statement) {
+  SelectQuery* bind_query(const ast::Statement& statement) {
     if (const auto* select = std::get_if<ast::Select>(&statement.body))
       return binder_.bind_result(*select, session_.variables.select_limit());
     if (const auto* show = std::get_if<ast::Show>(&statement.body))
@@ -136,6 +145,24 @@ class Execution {
     engine_.catalog.rename_tables(renames);
   }
 
+  // The Pinba engine's upgrade scripts widen columns. No declared width cuts a value here, so nothing needs to change.
+  void run(const ast::ModifyTable& statement) {
+    const std::vector<Column> columns = visible_.columns_of(visible_.require(changeable(statement.name))->info());
+    for (const Column& wanted : statement.columns) {
+      context_.tick(columns.size());
+      const auto found = std::ranges::find_if(columns, [&](const Column& c) { return same_name(c.name, wanted.name); });
+      if (found == columns.end())
+        throw Error(ErrorCode::unknown_column,
+                    fmt::format("Unknown column '{}' in '{}'", wanted.name, statement.name.table));
+      if (found->type != wanted.type) {
+        throw Error(
+            ErrorCode::syntax,
+            fmt::format("pinbad does not support changing '{}' from {} to {} (drop the table and create it anew)",
+                        found->name, declared_type(*found), declared_type(wanted)));
+      }
+    }
+  }
+
   void run(const ast::Write& statement) {
     const std::shared_ptr<const Table> table = visible_.require(session_.qualified(statement.table));
     const std::string& name = table->info().name.table;
@@ -160,6 +187,26 @@ class Execution {
       context_.check_interrupt();
       assign(statement.assignments[i], values[i] != nullptr ? std::optional(values[i]->eval()) : std::nullopt, changed);
     }
+    adopt(std::move(changed));
+  }
+
+  void run(const ast::SelectInto& statement) {
+    const std::vector<std::string>& names = statement.variables;
+    Query* query = binder_.bind_result(statement.select);
+    if (!names.empty() && names.size() != query->columns.size())
+      throw Error(ErrorCode::union_mismatch, "The SELECT and its INTO have different numbers of columns");
+    binder_.open_tables();
+    std::optional<Variables> changed;
+    query->run([&](std::span<const Value> row) {
+      if (changed) throw Error(ErrorCode::too_many_rows, "Result consisted of more than one row");
+      changed = session_.variables;
+      for (std::size_t i = 0; i < names.size(); ++i) changed->set_user(names[i], row[i]);
+      return true;
+    });
+    changed ? adopt(std::move(*changed)) : context_.warn(ErrorCode::no_data, "No data - zero rows selected");
+  }
+
+  void adopt(Variables changed) {
     if (!session_.variable_lease.try_resize(changed.bytes())) {
       throw Error(ErrorCode::out_of_memory,
                   "Out of memory: the variables of all sessions may take a quarter of query_memory. Set some to NULL");

@@ -121,6 +121,8 @@ struct Session::State : SessionState {
     return {.warnings = static_cast<std::uint16_t>(std::min<std::size_t>(context.warning_count(), UINT16_MAX))};
   }
 
+  [[nodiscard]] bool pipes_as_concat() const { return variables.has_mode("PIPES_AS_CONCAT"); }
+
   Engine::Shared& engine;
   ProcessList::Entry process;
   bool keep_warnings = false;
@@ -135,7 +137,7 @@ Session::~Session() = default;
 
 std::expected<Outcome, Error> Session::execute(std::string_view text, bool multi_statements, ResultSink& sink) {
   return state_->attempt(text, [&](Context& context) {
-    Parser parser(text, &context);
+    Parser parser(text, &context, state_->pipes_as_concat());
     Outcome outcome = state_->run(multi_statements ? parser.statement() : parse_only(parser), {}, context, sink);
     outcome.rest = parser.rest();
     return outcome;
@@ -144,12 +146,13 @@ std::expected<Outcome, Error> Session::execute(std::string_view text, bool multi
 
 std::expected<Prepared, Error> Session::prepare(std::string_view text) {
   return state_->attempt(text, [&](Context& context) {
-    Parser parser(text, &context);
+    Parser parser(text, &context, state_->pipes_as_concat());
     const ast::Statement statement = parse_only(parser);
     if (statement.parameter_count > UINT16_MAX) throw Error(ErrorCode::syntax, "A statement can have 65535 parameters");
     state_->begin(statement);
     return Prepared{.text = std::string(text),
                     .database = state_->database,
+                    .pipes_as_concat = state_->pipes_as_concat(),
                     .parameter_count = statement.parameter_count,
                     .columns = describe_statement(statement, state_->engine, *state_, context)};
   });
@@ -165,7 +168,7 @@ std::expected<Outcome, Error> Session::execute(const Prepared& statement, std::s
     const absl::Cleanup restore = [&] {
       if (current != statement.database) state_->database = std::move(current);
     };
-    return state_->run(Parser(statement.text, &context).statement(), checked, context, sink);
+    return state_->run(Parser(statement.text, &context, statement.pipes_as_concat).statement(), checked, context, sink);
   });
 }
 
@@ -195,6 +198,7 @@ void Session::reset() {
   state_->variable_lease.resize(0);
   state_->in_transaction = false;
   state_->warnings.clear();
+  state_->found_rows = 0;
 }
 
 std::expected<void, Error> Session::set_character_set(std::string_view name) {

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include "pinbad/base/text.h"
 #include "pinbad/sql/parser.h"
 #include "sql/context/session_state.h"
 #include "sql/parse/parser.h"
@@ -65,6 +66,26 @@ constexpr auto kSelects = std::to_array<ShowAsSelect>({
      "CHARACTER_SET_NAME Charset, DESCRIPTION Description, DEFAULT_COLLATE_NAME `Default collation`, MAXLEN Maxlen"},
 });
 
+// What pinbad has none of, with the chief columns that MySQL gives it.
+constexpr auto kAlwaysEmpty = std::to_array<std::pair<Subject, std::string_view>>({
+    {Subject::open_tables, "Database Table In_use Name_locked"},
+    {Subject::replica_status,
+     "Replica_IO_State Source_Host Source_User Source_Port Replica_IO_Running Replica_SQL_Running "
+     "Seconds_Behind_Source"},
+    {Subject::replicas, "Server_Id Host Port Source_Id Replica_UUID"},
+    {Subject::binary_log_status, "File Position Binlog_Do_DB Binlog_Ignore_DB Executed_Gtid_Set"},
+    {Subject::binary_logs, "Log_name File_size Encrypted"},
+});
+
+// Adminer needs a privilege in each of the last two contexts.
+constexpr const char* kPrivileges =
+    "SELECT 'Select' Privilege, 'Tables' Context, 'Every account has it' Comment "
+    "UNION SELECT 'Alter', 'Tables', 'Admins have it' UNION SELECT 'Delete', 'Tables', 'Admins have it' "
+    "UNION SELECT 'Create', 'Databases,Tables', 'Admins have it' "
+    "UNION SELECT 'Drop', 'Databases,Tables', 'Admins have it' "
+    "UNION SELECT 'Process', 'Server Admin', 'Admins have it' "
+    "UNION SELECT 'File', 'File access on server', 'No account has it'";
+
 std::string select_sql(const ShowAsSelect& select, const ast::Show& show, VisibleTables& visible) {
   const bool names_database =
       !show.name.table.empty() || show.subject == Subject::tables || show.subject == Subject::table_status;
@@ -120,7 +141,9 @@ std::string warnings_answer(const SessionState& session, bool errors_only) {
   return sql;
 }
 
-std::string grants_answer(const Identity& identity) {
+std::string grants_answer(const ast::Show& show, const Identity& identity) {
+  if (show.account && *show.account != identity.user)
+    throw Error(ErrorCode::no_such_grant, "pinbad shows only your own grants: the 'account' setting has the others");
   const std::string grant = fmt::format("GRANT {} ON *.* TO {}@`%`", identity.admin ? "ALL PRIVILEGES" : "SELECT",
                                         quote_identifier(identity.user));
   return fmt::format("SELECT {} {}", quote_string(grant), quote_identifier("Grants for " + identity.user + "@%"));
@@ -132,7 +155,12 @@ std::string sql_for(const ast::Show& show, VisibleTables& visible) {
   if (show.subject == Subject::create_database) return create_database_answer(show, visible);
   if (show.subject == Subject::create_table || show.subject == Subject::create_view)
     return create_table_answer(show, visible);
-  if (show.subject == Subject::grants) return grants_answer(visible.context.session().identity);
+  if (show.subject == Subject::grants) return grants_answer(show, visible.context.session().identity);
+  if (show.subject == Subject::privileges) return kPrivileges;
+  for (const auto& [subject, columns] : kAlwaysEmpty) {
+    if (subject == show.subject)
+      return fmt::format("SELECT '' `{}` LIMIT 0", fmt::join(split(columns, ' '), "`, '' `"));
+  }
   return warnings_answer(visible.context.session(), show.subject == Subject::errors);
 }
 

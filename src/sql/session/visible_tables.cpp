@@ -29,7 +29,11 @@ std::string VisibleTables::require_database(std::string_view name) const {
 }
 
 std::shared_ptr<const Table> VisibleTables::require(const TableName& name) const {
-  if (is_information_schema(name.database)) {
+  // Since MySQL 5.7, monitors look for the status and the variables in performance_schema.
+  const std::string lower = to_lower(name.table);
+  const bool has_moved =
+      name.database == "performance_schema" && (lower.ends_with("_status") || lower.ends_with("_variables"));
+  if (is_information_schema(name.database) || has_moved) {
     for (const auto& table : system_tables()) {
       if (equals_ignoring_case(table->info().name.table, name.table)) return table;
     }
@@ -74,7 +78,7 @@ std::vector<std::shared_ptr<const Table>> VisibleTables::described() const {
 std::vector<Column> VisibleTables::columns_of(const TableInfo& table) {
   if (table.view_select.empty()) return table.columns;
   std::vector<Column> columns;
-  for (const auto& [name, domain, origin] : Binder(context, this).bind_view(table)->columns) {
+  for (const auto& [name, domain, origin, hides_digits] : Binder(context, this).bind_view(table)->columns) {
     columns.push_back({.name = name,
                        .type = domain.type,
                        .length = domain.length,

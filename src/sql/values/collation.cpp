@@ -15,15 +15,14 @@
 namespace pinbad::sql {
 namespace {
 
-// Each word is a letter, and then the capitals that are that letter with an accent.
+// Each word is a letter, and then the capitals that are that letter with an accent. From tools/accented-letters.
 constexpr std::string_view kAccented =
-    "AÀÁÂÃÄÅĀĂĄǍǞǠǺȀȂȦḀẠẢẤẦẨẪẬẮẰẲẴẶ BḂḄḆ CÇĆĈĊČḈ DĎḊḌḎḐḒ "
-    "EÈÉÊËĒĔĖĘĚȄȆȨḔḖḘḚḜẸẺẼẾỀỂỄỆ FḞ GĜĞĠĢǦǴḠ HĤȞḢḤḦḨḪẖ IÌÍÎÏĨĪĬĮİǏȈȊḬḮỈỊ "
-    "JĴǰ KĶǨḰḲḴ LĹĻĽḶḸḺḼ MḾṀṂ NÑŃŅŇǸṄṆṈṊ "
-    "OÒÓÔÕÖŌŎŐƠǑǪǬȌȎȪȬȮȰṌṎṐṒỌỎỐỒỔỖỘỚỜỞỠỢ PṔṖ RŔŖŘȐȒṘṚṜṞ SŚŜŞŠȘṠṢṤṦṨß "
-    "TŢŤȚṪṬṮṰẗ UÙÚÛÜŨŪŬŮŰŲƯǓǕǗǙǛȔȖṲṴṶṸṺỤỦỨỪỬỮỰ VṼṾ WŴẀẂẄẆẈẘ XẊẌ "
-    "YÝŸŶȲẎẙỲỴỶỸ ZŹŻŽẐẒẔ ÆǢǼ ØǾ ƷǮ ΑΆ ΕΈ ΗΉ ΙΊΐΪ ΟΌ ΥΎΫΰ ΩΏ ІЇ АӐӒ ГЃ ЕЀЁӖ "
-    "ЖӁӜ ЗӞ ИЍӢӤ КЌ ОӦ УЎӮӰӲ ЧӴ ЫӸ ЭӬ ѴѶ ӘӚ ӨӪ";
+    "AÀÁÂÃÄÅĀĂĄǍǞǠǺȀȂȦḀẠẢẤẦẨẪẬẮẰẲẴẶ BḂḄḆ CÇĆĈĊČḈ DĎḊḌḎḐḒ EÈÉÊËĒĔĖĘĚȄȆȨḔḖḘḚḜẸẺẼẾỀỂỄỆ "
+    "FḞ GĜĞĠĢǦǴḠ HĤȞḢḤḦḨḪẖ IÌÍÎÏĨĪĬĮİǏȈȊḬḮỈỊ JĴǰ KĶǨḰḲḴ LĹĻĽḶḸḺḼ MḾṀṂ NÑŃŅŇǸṄṆṈṊ "
+    "OÒÓÔÕÖŌŎŐƠǑǪǬȌȎȪȬȮȰṌṎṐṒỌỎỐỒỔỖỘỚỜỞỠỢ PṔṖ RŔŖŘȐȒṘṚṜṞ SŚŜŞŠȘṠṢṤṦṨß TŢŤȚṪṬṮṰẗ "
+    "UÙÚÛÜŨŪŬŮŰŲƯǓǕǗǙǛȔȖṲṴṶṸṺỤỦỨỪỬỮỰ VṼṾ WŴẀẂẄẆẈẘ XẊẌ YÝŶŸȲẎẙỲỴỶỸ ZŹŻŽẐẒẔ ÆǢǼ ØǾ ƷǮ "
+    "ΑΆ ΕΈ ΗΉ ΙΊΐΪ ΟΌ ΥΎΫΰ ΩΏ ІЇ АӐӒ ГЃ ЕЀЁӖ ЖӁӜ ЗӞ ИЍӢӤ КЌ ОӦ УЎӮӰӲ ЧӴ ЫӸ ЭӬ ѴѶ ӘӚ "
+    "ӨӪ";
 constexpr char32_t kAccentedEnd = 0x1F00;
 
 // Null if the C library lacks it, which leaves only ASCII letters with a case.
@@ -108,7 +107,7 @@ int compare_text(std::string_view a, std::string_view b, Collation collation) {
   return 0;
 }
 
-bool texts_equal(std::string_view a, std::string_view b) { return compare_text(a, b, Collation::general) == 0; }
+int compare_texts(std::string_view a, std::string_view b) { return compare_text(a, b, Collation::general); }
 
 std::uint64_t hash_text(std::string_view text, Collation collation) {
   while (collation != Collation::binary && text.ends_with(' ')) text.remove_suffix(1);

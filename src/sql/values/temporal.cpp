@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include <absl/time/time.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "pinbad/base/text.h"
 #include "sql/values/decimal.h"

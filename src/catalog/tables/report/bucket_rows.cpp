@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <map>
 #include <numeric>
+#include <utility>
 
 #include "catalog/tables/report/report_rows.h"
 
@@ -11,33 +11,54 @@ using sql::Value;
 
 enum BucketColumn : std::uint8_t { kIndexValue, kSegment, kTimeValue, kCount, kPercent };
 
+// A row of the report. Those that share an index_value are shown as one.
+struct NamedRow {
+  std::pmr::string index_value;
+  report::RowId row;
+};
+
+// In the order of SQL, so that an equality is a search.
+std::pmr::vector<NamedRow> named_rows(const ReportRead& read) {
+  sql::StatementContext& statement = read.statement_read->statement;
+  std::pmr::vector<NamedRow> named(&statement.memory());
+  named.reserve(read.rows.size());
+  std::string index_value;
+  for (const report::RowId row : read.rows) {
+    if (named.size() % 4096 == 0) statement.check_interrupt();
+    read.format_index_value(row, index_value);
+    named.push_back({std::pmr::string(index_value, &statement.memory()), row});
+  }
+  std::ranges::sort(named, [](const NamedRow& a, const NamedRow& b) {
+    const int order = sql::compare_texts(a.index_value, b.index_value);
+    return order != 0 ? order < 0 : a.index_value < b.index_value;
+  });
+  return named;
+}
+
 class BucketCursor final : public sql::Cursor {
  public:
-  explicit BucketCursor(const ReportRead& read)
-      : read_(read), scale_(read.layout.spec.histograms.front().scale), merger_(read.snapshot) {}
+  BucketCursor(const ReportRead& read, std::span<const NamedRow> rows)
+      : read_(read), rows_(rows), scale_(read.layout.spec.histograms.front().scale), merger_(read.snapshot) {}
 
   void start(std::span<const sql::Constraint> constraints) override {
-    groups_.clear();
-    if (read_.layout.spec.keys.empty()) {
-      groups_[""] = read_.rows;
-    } else if (const auto named = std::ranges::find_if(constraints, names_a_row); named != constraints.end()) {
-      std::string index_value;
-      for (const report::RowId row : read_.rows) {
-        read_.format_index_value(row, index_value);
-        if (sql::texts_equal(index_value, named->value.text())) groups_[index_value].push_back(row);
-      }
+    const auto is_before = [](std::string_view a, std::string_view b) { return sql::compare_texts(a, b) < 0; };
+    left_ = rows_;
+    for (const auto& [column, comparison, value] : constraints) {
+      if (column == kIndexValue && comparison == sql::Comparison::equal)
+        left_ = std::ranges::equal_range(left_, value.text(), is_before, &NamedRow::index_value);
     }
-    next_group_ = groups_.begin();
+    owes_buckets_ = read_.layout.spec.keys.empty();
     bucket_ = scale_.buckets;
   }
 
   bool next() override {
     if (++bucket_ < scale_.buckets) return true;
-    if (next_group_ == groups_.end()) return false;
-    index_value_ = next_group_->first;
+    if (!std::exchange(owes_buckets_, false) && left_.empty()) return false;
+    index_value_ = left_.empty() ? "" : std::string_view(left_.front().index_value);
     counts_.assign(scale_.buckets, 0);
-    for (const report::RowId row : next_group_++->second) {
-      for (const Bin& bin : merger_.bins(row, 0)) counts_[bin.bucket] += static_cast<std::int64_t>(bin.count);
+    for (; !left_.empty() && left_.front().index_value == index_value_; left_ = left_.subspan(1)) {
+      for (const Bin& bin : merger_.bins(left_.front().row, 0))
+        counts_[bin.bucket] += static_cast<std::int64_t>(bin.count);
     }
     total_ = static_cast<double>(std::accumulate(counts_.begin(), counts_.end(), std::int64_t{0}));
     bucket_ = 0;
@@ -60,17 +81,12 @@ class BucketCursor final : public sql::Cursor {
   }
 
  private:
-  using Groups = std::map<std::string, std::vector<report::RowId>>;  // Report rows that share an index_value.
-
-  static bool names_a_row(const sql::Constraint& constraint) {
-    return constraint.column == kIndexValue && constraint.comparison == sql::Comparison::equal;
-  }
-
   const ReportRead& read_;
+  const std::span<const NamedRow> rows_;
   const report::Scale& scale_;
   report::RowMerger merger_;
-  Groups groups_;
-  Groups::const_iterator next_group_;
+  std::span<const NamedRow> left_;
+  bool owes_buckets_ = false;  // A report without keys shows its buckets even if it has counted nothing.
   std::string_view index_value_;
   std::vector<std::int64_t> counts_;
   double total_ = 0;
@@ -79,16 +95,19 @@ class BucketCursor final : public sql::Cursor {
 
 class BucketRows final : public sql::Rows {
  public:
-  explicit BucketRows(ReportRead read) : read_(std::move(read)) {}
+  explicit BucketRows(ReportRead read) : read_(std::move(read)), rows_(named_rows(read_)) {}
 
   [[nodiscard]] std::uint64_t estimated_count() const override {
     return std::max<std::uint64_t>(read_.rows.size(), 1) * read_.layout.spec.histograms.front().scale.buckets;
   }
   [[nodiscard]] std::size_t cursor_bytes() const override { return read_.cursor_bytes; }
-  [[nodiscard]] std::unique_ptr<sql::Cursor> cursor() const override { return std::make_unique<BucketCursor>(read_); }
+  [[nodiscard]] std::unique_ptr<sql::Cursor> cursor() const override {
+    return std::make_unique<BucketCursor>(read_, rows_);
+  }
 
  private:
   const ReportRead read_;
+  const std::pmr::vector<NamedRow> rows_;
 };
 
 }  // namespace

@@ -26,7 +26,7 @@ struct ReportRead {
 // A row for each key, or for each step and key of a timeline.
 [[nodiscard]] std::unique_ptr<sql::Rows> report_rows(ReportRead read);
 
-// An hv.* table: a row for each bucket of the report rows that a query names by index_value.
+// An hv.* table: a row for each bucket of each of the report's rows.
 [[nodiscard]] std::vector<sql::Column> bucket_columns();
 [[nodiscard]] std::unique_ptr<sql::Rows> bucket_rows(ReportRead read);
 

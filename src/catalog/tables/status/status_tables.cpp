@@ -22,13 +22,14 @@ struct Totals {
   rusage process{};
 };
 
-std::vector<Totals> read_totals(const StatementRead& read) {
-  const Sources& sources = read.sources;
+Totals totals_of(const Sources& sources, Instant started) {
   Totals totals{sources.intake.counters(), sources.builder.usage(), sources.pool.usage(),
-                sources.clock.now() - read.started};
+                sources.clock.now() - started};
   getrusage(RUSAGE_SELF, &totals.process);
-  return {totals};
+  return totals;
 }
+
+std::vector<Totals> read_totals(const StatementRead& read) { return {totals_of(read.sources, read.started)}; }
 
 std::vector<SeenTag> read_timer_tags(const StatementRead& read) {
   std::vector<SeenTag> tags = *read.reading.tags;
@@ -47,6 +48,33 @@ std::uint64_t refused(const Totals& totals) {
 }
 std::size_t text_count(const Totals& totals) { return totals.reports.texts; }
 std::string build_string(const Totals& /*totals*/) { return "pinbad " + std::string(version()); }
+
+std::shared_ptr<const Listing<Totals>> pinba2_stats() {
+  return Listing<Totals>(read_totals)
+      .add("uptime", &Totals::uptime)
+      .add("ru_utime", [](const Totals& totals) { return to_duration(totals.process.ru_utime); })
+      .add("ru_stime", [](const Totals& totals) { return to_duration(totals.process.ru_stime); })
+      .add_null({"udp_poll_total", "udp_recv_total", "udp_recv_eagain"})
+      .add("udp_recv_bytes", [](const Totals& totals) { return totals.counters.bytes; })
+      .add("udp_recv_packets", [](const Totals& totals) { return totals.counters.received(); })
+      .add("udp_packet_decode_err", undecodable)
+      .add_null({"udp_batch_send_total", "udp_batch_send_err", "udp_packet_send_total"})
+      .add("udp_packet_send_err", lost)
+      .add_null({"udp_ru_utime", "udp_ru_stime"}, sql::Type::real)
+      .add_null({"repacker_poll_total", "repacker_recv_total", "repacker_recv_eagain"})
+      .add("repacker_recv_packets", [](const Totals& totals) { return totals.counters.requests + refused(totals); })
+      .add("repacker_packet_validate_err", refused)
+      .add_null({"repacker_batch_send_total", "repacker_batch_send_by_timer", "repacker_batch_send_by_size"})
+      .add_null({"repacker_ru_utime", "repacker_ru_stime"}, sql::Type::real)
+      .add_null({"coordinator_batches_received", "coordinator_batch_send_total", "coordinator_batch_send_err",
+                 "coordinator_control_requests"})
+      .add_null({"coordinator_ru_utime", "coordinator_ru_stime"}, sql::Type::real)
+      .add("dictionary_size", text_count)
+      .add_null({"dictionary_mem_hash", "dictionary_mem_list", "dictionary_mem_strings"})
+      .add("version_info", build_string)
+      .add("build_string", build_string)
+      .finish();
+}
 
 }  // namespace
 
@@ -100,31 +128,18 @@ ProviderRef classic_status_provider() {
       .finish();
 }
 
-ProviderRef pinba2_stats_provider() {
-  return Listing<Totals>(read_totals)
-      .add("uptime", &Totals::uptime)
-      .add("ru_utime", [](const Totals& totals) { return to_duration(totals.process.ru_utime); })
-      .add("ru_stime", [](const Totals& totals) { return to_duration(totals.process.ru_stime); })
-      .add_null({"udp_poll_total", "udp_recv_total", "udp_recv_eagain"})
-      .add("udp_recv_bytes", [](const Totals& totals) { return totals.counters.bytes; })
-      .add("udp_recv_packets", [](const Totals& totals) { return totals.counters.received(); })
-      .add("udp_packet_decode_err", undecodable)
-      .add_null({"udp_batch_send_total", "udp_batch_send_err", "udp_packet_send_total"})
-      .add("udp_packet_send_err", lost)
-      .add_null({"udp_ru_utime", "udp_ru_stime"}, sql::Type::real)
-      .add_null({"repacker_poll_total", "repacker_recv_total", "repacker_recv_eagain"})
-      .add("repacker_recv_packets", [](const Totals& totals) { return totals.counters.requests + refused(totals); })
-      .add("repacker_packet_validate_err", refused)
-      .add_null({"repacker_batch_send_total", "repacker_batch_send_by_timer", "repacker_batch_send_by_size"})
-      .add_null({"repacker_ru_utime", "repacker_ru_stime"}, sql::Type::real)
-      .add_null({"coordinator_batches_received", "coordinator_batch_send_total", "coordinator_batch_send_err",
-                 "coordinator_control_requests"})
-      .add_null({"coordinator_ru_utime", "coordinator_ru_stime"}, sql::Type::real)
-      .add("dictionary_size", text_count)
-      .add_null({"dictionary_mem_hash", "dictionary_mem_list", "dictionary_mem_strings"})
-      .add("version_info", build_string)
-      .add("build_string", build_string)
-      .finish();
+ProviderRef pinba2_stats_provider() { return pinba2_stats(); }
+
+std::vector<sql::NamedValue> pinba2_status(const Sources& sources, Instant started) {
+  static const auto stats = pinba2_stats();
+  const Totals totals = totals_of(sources, started);
+  std::vector<sql::NamedValue> rows;
+  for (std::size_t i = 0; i < stats->columns.size(); ++i) {
+    std::string storage;
+    const sql::Value cell = sql::convert(stats->cell(totals, i, storage), sql::Type::text, storage);
+    rows.push_back({"Pinba_" + stats->columns[i].name, std::string(cell.is_null() ? "0" : cell.text())});
+  }
+  return rows;
 }
 
 }  // namespace pinbad::catalog

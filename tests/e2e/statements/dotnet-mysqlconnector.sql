@@ -1,0 +1,4 @@
+SET NAMES utf8mb4;
+SELECT CONNECTION_ID(), VERSION();
+SELECT SLEEP(0) INTO @__MySqlConnector__Sleep;
+DO SLEEP(0);

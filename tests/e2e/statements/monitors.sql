@@ -1,0 +1,10 @@
+SET lock_wait_timeout = 2;
+SELECT @@server_id, @@server_uuid, @@hostname, @@port, @@log_bin, @@read_only, @@super_read_only, @@innodb_read_only, @@gtid_executed, @@max_connections, @@event_scheduler;
+SHOW REPLICA STATUS;
+SHOW SLAVE STATUS;
+SHOW REPLICAS;
+SHOW SLAVE HOSTS;
+SHOW MASTER STATUS;
+SHOW BINARY LOG STATUS;
+SHOW BINARY LOGS;
+SHOW OPEN TABLES WHERE In_use > 0;
