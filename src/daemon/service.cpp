@@ -86,6 +86,7 @@ void Service::announce() const {
       fmt::format("pinbad {} is ready: SQL on {}; packets on UDP {} from {}", version(),
                   fmt::join(server_->endpoints(), ", "), listener_->endpoint(),
                   settings_.allow == ingest::AllowList::kDefault ? "loopback and private addresses" : settings_.allow);
+  if (!listener_->access_log_endpoint().empty()) line += "; access logs on UDP " + listener_->access_log_endpoint();
   const std::vector<std::string> http = exporters_->http_endpoints();
   if (!http.empty()) line += fmt::format("; HTTP on {}", fmt::join(http, ", "));
   if (!settings_.exports.clickhouse.url.empty()) {

@@ -1,2 +1,3 @@
 pkg_check_modules(lz4 REQUIRED IMPORTED_TARGET liblz4)
-pinbad_module(ingest USES pool LIBRARIES absl::flat_hash_map pinbad_proto PkgConfig::lz4 PkgConfig::re2)
+find_package(simdjson REQUIRED)
+pinbad_module(ingest USES pool LIBRARIES absl::flat_hash_map pinbad_proto PkgConfig::lz4 PkgConfig::re2 simdjson::simdjson)

@@ -25,12 +25,13 @@ struct DecodedRequest {
   pool::NewRequest request;
   std::uint32_t times_zeroed = 0;
   std::uint32_t timers_ignored = 0;
+  bool lacks_hostname = false;  // The sender's address is to stand for it.
 
   // Gives `seconds`, or 0 if that cannot be true. A Unix timestamp sent as a duration is finite, and would swamp every
   // total: hence the ceiling.
-  [[nodiscard]] float checked_time(float seconds) {
-    constexpr float kSecondsMax = 30 * 24 * 3600;
-    if (seconds >= 0 && seconds <= kSecondsMax) return seconds;
+  [[nodiscard]] float checked_time(double seconds) {
+    constexpr double kSecondsMax = 30 * 24 * 3600;
+    if (seconds >= 0 && seconds <= kSecondsMax) return static_cast<float>(seconds);
     ++times_zeroed;
     return 0;
   }
@@ -48,8 +49,10 @@ class Decoder {
   [[nodiscard]] virtual Decoded decode(std::string_view datagram) = 0;
 
   // After a decode() that succeeded: further requests that came in that one. Each may be refused on its own.
-  [[nodiscard]] virtual std::size_t nested_count() const = 0;
-  [[nodiscard]] virtual Decoded decode_nested(std::size_t index) = 0;
+  [[nodiscard]] virtual std::size_t nested_count() const { return 0; }
+  [[nodiscard]] virtual Decoded decode_nested(std::size_t /*index*/) {
+    return fault(Drop::empty, "there is no nested request");
+  }
 };
 
 }  // namespace pinbad::ingest

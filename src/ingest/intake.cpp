@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 
+#include "ingest/access_log/decoder.h"
 #include "ingest/pinba/decoder.h"
 #include "ingest/sink.h"
 #include "pinbad/pool/pool.h"
@@ -11,10 +11,38 @@
 namespace pinbad::ingest {
 namespace {
 
-std::uint64_t sum_dropped(const Counters& counters, Drop first, Drop last) {
-  const auto* dropped = counters.dropped.data();
-  return std::accumulate(dropped + static_cast<std::size_t>(first), dropped + static_cast<std::size_t>(last) + 1,
-                         std::uint64_t{0});
+// How far a dropped datagram got.
+enum class Stage : std::uint8_t { unread, unwanted, undecodable, refused };
+
+struct Reason {
+  Drop drop;
+  std::string_view name;
+  Stage stage;
+};
+
+constexpr std::array<Reason, kDropCount> kReasons{{
+    {Drop::kernel_buffer, "kernel_buffer", Stage::unread},
+    {Drop::not_allowed, "not_allowed", Stage::unwanted},
+    {Drop::overload, "overload", Stage::unwanted},
+    {Drop::not_a_request, "not_a_request", Stage::unwanted},
+    {Drop::empty, "empty", Stage::undecodable},
+    {Drop::not_protobuf, "not_protobuf", Stage::undecodable},
+    {Drop::missing_field, "missing_field", Stage::undecodable},
+    {Drop::bad_compression, "bad_compression", Stage::undecodable},
+    {Drop::unknown_format, "unknown_format", Stage::undecodable},
+    {Drop::bad_json, "bad_json", Stage::undecodable},
+    {Drop::cut_short, "cut_short", Stage::undecodable},
+    {Drop::missing_time, "missing_time", Stage::undecodable},
+    {Drop::timer_arrays, "timer_arrays", Stage::refused},
+    {Drop::tag_arrays, "tag_arrays", Stage::refused},
+    {Drop::dictionary_index, "dictionary_index", Stage::refused},
+    {Drop::too_large, "too_large", Stage::refused},
+}};
+
+std::uint64_t dropped_at(const Counters& counters, Stage stage) {
+  std::uint64_t sum = 0;
+  for (const Reason& reason : kReasons) sum += reason.stage == stage ? counters.dropped_for(reason.drop) : 0;
+  return sum;
 }
 
 void add(Counters& total, const Counters& part) {
@@ -42,23 +70,20 @@ void add(Sender& total, const Sender& part) {
 
 }  // namespace
 
-std::string_view name_of(Drop drop) {
-  constexpr std::array<std::string_view, kDropCount> kNames{
-      "kernel_buffer", "not_allowed",      "overload",        "empty",
-      "not_protobuf",  "missing_field",    "bad_compression", "timer_arrays",
-      "tag_arrays",    "dictionary_index", "too_large"};
-  return kNames[static_cast<std::size_t>(drop)];
-}
+std::string_view name_of(Drop drop) { return std::ranges::find(kReasons, drop, &Reason::drop)->name; }
 
-std::uint64_t Counters::undecodable() const { return sum_dropped(*this, Drop::empty, Drop::bad_compression); }
-std::uint64_t Counters::refused() const { return sum_dropped(*this, Drop::timer_arrays, Drop::too_large); }
-std::uint64_t Counters::received() const { return accepted + sum_dropped(*this, Drop::not_allowed, Drop::too_large); }
+std::uint64_t Counters::undecodable() const { return dropped_at(*this, Stage::undecodable); }
+std::uint64_t Counters::refused() const { return dropped_at(*this, Stage::refused); }
+std::uint64_t Counters::received() const {
+  return accepted + dropped_at(*this, Stage::unwanted) + undecodable() + refused();
+}
 
 // All that one ingest thread writes to.
 struct alignas(64) Intake::Shard {
   Shard(pool::Pool& pool, std::size_t index, const Rules& rules, const Log& log) : sink(pool, index, rules, log) {}
 
   PinbaDecoder pinba;
+  AccessLogDecoder access_log;
   Sink sink;
 };
 
@@ -68,8 +93,9 @@ Intake::Intake(pool::Pool& pool, const Rules& rules, const Log& log) {
 
 Intake::~Intake() = default;
 
-void Intake::accept(std::size_t shard, std::span<const Datagram> datagrams, Moment now) {
-  shards_[shard]->sink.accept(shards_[shard]->pinba, datagrams, now);
+void Intake::accept(std::size_t shard, std::span<const Datagram> datagrams, Moment now, Protocol protocol) {
+  auto& [pinba, access_log, sink] = *shards_[shard];
+  sink.accept(protocol == Protocol::pinba ? static_cast<Decoder&>(pinba) : access_log, datagrams, now);
 }
 
 void Intake::count_kernel_drops(std::size_t shard, std::uint64_t count, Instant now) {

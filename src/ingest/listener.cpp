@@ -49,13 +49,19 @@ std::size_t set_receive_buffer(const Descriptor& socket, std::size_t wanted) {
   return memory_figure(socket, SK_MEMINFO_RCVBUF) / 2;  // Linux doubles it, for its bookkeeping.
 }
 
+struct PortSocket {
+  Descriptor descriptor;
+  Protocol protocol;
+  std::uint32_t drops_counted = 0;  // How many of the kernel's drops the Intake has been told of.
+};
+
 }  // namespace
 
-// One socket, read by one thread into one shard.
+// One thread, which reads a socket of each port into one shard.
 class Listener::Receiver {
  public:
-  Receiver(Descriptor socket, Intake& intake, std::size_t shard, const Clock& clock, Duration rest_max)
-      : socket_(std::move(socket)),
+  Receiver(std::vector<PortSocket> sockets, Intake& intake, std::size_t shard, const Clock& clock, Duration rest_max)
+      : sockets_(std::move(sockets)),
         intake_(intake),
         shard_(shard),
         clock_(clock),
@@ -74,7 +80,9 @@ class Listener::Receiver {
  private:
   void run(const std::stop_token& stop) {
     // On a UDP socket this reports ENOTCONN, but does end a poll().
-    const std::stop_callback wake(stop, [this] { shutdown(socket_.get(), SHUT_RD); });
+    const std::stop_callback wake(stop, [this] { shutdown(sockets_.front().descriptor.get(), SHUT_RD); });
+    std::vector<pollfd> readable;
+    for (const PortSocket& socket : sockets_) readable.push_back({socket.descriptor.get(), POLLIN, 0});
     while (!stop.stop_requested()) {
       const Instant previous = last_progress();
       const std::size_t count = drain();
@@ -85,46 +93,55 @@ class Listener::Receiver {
       if (count > 0 && gap < rest_max_) {
         std::this_thread::sleep_for(std::min(rest_max_, kGatheredWanted * gap));
       } else {
-        pollfd readable{socket_.get(), POLLIN, 0};
-        poll(&readable, 1, /*timeout=*/1000);
+        poll(readable.data(), readable.size(), /*timeout=*/1000);
       }
     }
     drain();
   }
 
-  // Reads until the socket is empty, or enough has come that the bookkeeping is due. Returns how many.
+  // Reads until the sockets are empty, or enough has come that the bookkeeping is due. Returns how many. The sockets
+  // take turns by the batch, so that a flood on one port cannot starve the other.
   std::size_t drain() {
     std::size_t total = 0;
-    for (std::size_t count = kBatchMax; count == kBatchMax && total < kDrainMax; total += count) count = receive();
+    for (bool more = true; more && total < kDrainMax;) {
+      more = false;
+      for (const PortSocket& socket : sockets_) {
+        const std::size_t count = receive(socket);
+        total += count;
+        more |= count == kBatchMax;
+      }
+    }
     const Instant now = clock_.now();
     progress_.store(now, std::memory_order_relaxed);
-    const std::uint32_t drops = memory_figure(socket_, SK_MEMINFO_DROPS);
-    if (drops != drops_counted_) intake_.count_kernel_drops(shard_, drops - std::exchange(drops_counted_, drops), now);
+    for (PortSocket& socket : sockets_) {
+      const std::uint32_t drops = memory_figure(socket.descriptor, SK_MEMINFO_DROPS);
+      const std::uint32_t before = std::exchange(socket.drops_counted, drops);
+      if (drops != before) intake_.count_kernel_drops(shard_, drops - before, now);
+    }
     return total;
   }
 
-  std::size_t receive() {
-    const int received = recvmmsg(socket_.get(), headers_.data(), kBatchMax, 0, nullptr);
+  std::size_t receive(const PortSocket& socket) {
+    const int received = recvmmsg(socket.descriptor.get(), headers_.data(), kBatchMax, 0, nullptr);
     if (received <= 0) return 0;
     const auto count = static_cast<std::size_t>(received);
     for (std::size_t i = 0; i < count; ++i) {
       datagrams_[i] = {sources_[i].host(), {static_cast<const char*>(buffers_[i].iov_base), headers_[i].msg_len}};
       headers_[i].msg_hdr.msg_namelen = sources_[i].size;
     }
-    intake_.accept(shard_, std::span(datagrams_).first(count), clock_.moment());
+    intake_.accept(shard_, std::span(datagrams_).first(count), clock_.moment(), socket.protocol);
     return count;
   }
 
   static constexpr std::size_t kDrainMax = 256 * kBatchMax;
   static constexpr int kGatheredWanted = 256;
 
-  const Descriptor socket_;
+  std::vector<PortSocket> sockets_;
   Intake& intake_;
   const std::size_t shard_;
   const Clock& clock_;
   const Duration rest_max_;
   std::atomic<Instant> progress_;
-  std::uint32_t drops_counted_ = 0;
   const std::unique_ptr<char[]> bytes_ = std::make_unique_for_overwrite<char[]>(kBatchMax * kBufferBytes);
   std::array<iovec, kBatchMax> buffers_{};
   std::array<SocketAddress, kBatchMax> sources_{};
@@ -136,19 +153,29 @@ class Listener::Receiver {
 std::expected<std::unique_ptr<Listener>, std::string> Listener::open(const ListenerOptions& options, Intake& intake,
                                                                      const Clock& clock, const Log& log) {
   const bool is_all = options.address.empty() || equals_ignoring_case(options.address, "all");
-  auto sockets = listen_udp(is_all ? "*" : options.address, options.port, intake.shard_count(),
-                            {"packets", "--pinba-address", "--pinba-port"});
-  if (!sockets) return std::unexpected(sockets.error());
+  const auto listen = [&](std::uint16_t port, std::string_view what, std::string_view port_setting) {
+    return listen_udp(is_all ? "*" : options.address, port, intake.shard_count(),
+                      {what, "--pinba-address", port_setting});
+  };
+  // The port for logs comes first, or a pinba_port of 0 could pick it.
+  Listening logs =
+      options.access_log_port == 0 ? Listening() : listen(options.access_log_port, "access logs", "--access-log-port");
+  if (!logs) return std::unexpected(logs.error());
+  Listening packets = listen(options.port, "packets", "--pinba-port");
+  if (!packets) return std::unexpected(packets.error());
 
   std::unique_ptr<Listener> listener(new Listener);
-  listener->port_ = sockets->front().port;
-  listener->endpoint_ = sockets->front().name;
+  listener->port_ = packets->front().port;
+  listener->endpoint_ = packets->front().name;
+  if (!logs->empty()) listener->access_log_endpoint_ = logs->front().name;
   std::size_t granted = 0;
-  for (std::size_t shard = 0; shard < sockets->size(); ++shard) {
-    Descriptor& socket = (*sockets)[shard].socket;
-    granted = set_receive_buffer(socket, options.receive_buffer);
+  for (std::size_t shard = 0; shard < packets->size(); ++shard) {
+    std::vector<PortSocket> sockets;
+    sockets.push_back({std::move((*packets)[shard].socket), Protocol::pinba});
+    if (!logs->empty()) sockets.push_back({std::move((*logs)[shard].socket), Protocol::access_log});
+    for (const PortSocket& socket : sockets) granted = set_receive_buffer(socket.descriptor, options.receive_buffer);
     listener->receivers_.push_back(
-        std::make_unique<Receiver>(std::move(socket), intake, shard, clock, longest_rest(options, granted)));
+        std::make_unique<Receiver>(std::move(sockets), intake, shard, clock, longest_rest(options, granted)));
   }
   if (granted < options.receive_buffer) {
     log.warning(

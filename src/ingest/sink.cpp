@@ -37,8 +37,9 @@ void Sink::adopt_new_rules() {
 
 void Sink::accept(Decoder& decoder, const Datagram& datagram, Moment now) {
   counters_.bytes += datagram.payload.size();
-  const Decoded outer = allow_.allows(datagram.source) ? decoder.decode(datagram.payload)
-                                                       : fault(Drop::not_allowed, "the source is not in pinba_allow");
+  Decoded outer = allow_.allows(datagram.source) ? decoder.decode(datagram.payload)
+                                                 : fault(Drop::not_allowed, "the source is not in pinba_allow");
+  if (outer && outer->lacks_hostname) outer->request.hostname = name_of_source(datagram.source);
   if (const auto stored = store(outer, now); !stored) {
     ++counters_.dropped[static_cast<std::size_t>(stored.error().reason)];
     return reject(datagram.source, "datagram", stored.error(), now);
@@ -52,6 +53,12 @@ void Sink::accept(Decoder& decoder, const Datagram& datagram, Moment now) {
       reject(datagram.source, "nested request", stored.error(), now);
     }
   }
+}
+
+// Spelling an address costs as much as decoding a line, and datagrams come in runs from one sender.
+std::string_view Sink::name_of_source(const Address& source) {
+  if (std::exchange(last_source_, source) != source) last_source_name_ = source.to_string();
+  return last_source_name_;
 }
 
 std::expected<void, Fault> Sink::store(const Decoded& decoded, Moment now) {

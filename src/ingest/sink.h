@@ -26,6 +26,7 @@ class Sink {
  private:
   void adopt_new_rules();
   void accept(Decoder& decoder, const Datagram& datagram, Moment now);
+  [[nodiscard]] std::string_view name_of_source(const Address& source);
   [[nodiscard]] std::expected<void, Fault> store(const Decoded& decoded, Moment now);
   void reject(const Address& source, std::string_view what, const Fault& fault, Moment now);
 
@@ -33,6 +34,8 @@ class Sink {
   pool::Writer writer_;
   AllowList allow_;
   Rewriter rewriter_;
+  std::optional<Address> last_source_;
+  std::string last_source_name_;
   Counters counters_;
   SeqLock<Counters> published_counters_;  // As of the last batch.
   SenderTable senders_;

@@ -30,6 +30,22 @@ def packet() -> Iterator[bytes]:
         yield b"\x10\x01" + struct.pack(">H", len(plain)) + lz4.block.compress(plain, store_size=False)
 
 
+def access_log() -> Iterator[bytes]:
+    nginx = (b'{"host":"web1","server":"shop","uri":"/u/12/caf\xe9?a=1","route":"","method":"GET","schema":"https",'
+             b'"status":"200","time":"0.250","bytes":"512","up":"a:1, [::1]:2 : unix:/s","up_time":"0.000, - : 0.125",'
+             b'"timing":"db;dur=12.5, cache;desc=\\"a, b\\";dur=1"}')
+    own = (b'{"route":"/cart","time":0.25,"memory":1e6,"tags":{"a":1,"b":true},'
+           b'"timers":[{"tags":{"group":"db"},"time":0.1,"hits":2}]}')
+    caddy = (b'{"level":"info","logger":"http.log.access","msg":"","duration":0.5,"size":7,"status":404,'
+             b'"request":{"method":"GET","host":"shop","uri":"http://a/1","tls":{}},'
+             b'"resp_headers":{"X-Route":["/cart"],"Server-Timing":["db;dur=250"]}}\n')
+    haproxy = (b'10.0.0.1:5 [25/Dec/2026:19:32:46.123] web~ app/a 0/5/1/21/+250 200 167 - - ---- 1/1/0/0/0 0/0 '
+               b'{pinbad|/u/#7Bid#7D|db;dur=5} "GET /123e4567-e89b-12d3-a456-426614174000 HTTP/1.1"\n')
+    for header in [b"", b"<190>Dec  5 19:32:43 web1 nginx: ", b"<134>Dec 25 19:32:46 haproxy[7]: ",
+                   b'<134>1 2026-12-25T19:32:43Z web1 app 77 - [a b="c"] ']:
+        yield from (header + line for line in [nginx, own, caddy, haproxy])
+
+
 def config() -> Iterator[bytes]:
     yield re.sub(rb"(?m)^#(?=[a-z])", b"", (ROOT / "conf/pinbad.conf").read_bytes())
     yield b"\xef\xbb\xbf[mysqld]\r\nloose-pinba-port = '1' # a\r\n!includedir /conf.d\r\n!include /password\r\n"
@@ -77,7 +93,8 @@ def definitions() -> Iterator[bytes]:
 
 
 SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
-    "comment": comment, "definitions": definitions, "packet": packet, "config": config, "mysql": mysql, "sql": sql}
+    "access_log": access_log, "comment": comment, "definitions": definitions, "packet": packet,
+    "config": config, "mysql": mysql, "sql": sql}
 
 
 def main(name: str, directory: str) -> None:

@@ -142,6 +142,28 @@ TEST_CASE_METHOD(Fixture, "the steady ingest path allocates nothing") {
   CHECK(intake.counters().accepted == 501 * 63);
 }
 
+TEST_CASE_METHOD(Fixture, "access-log lines pass the same rules, and allocate nothing either") {
+  intake.set_rules({.rewrites = {RewriteRule::parse("^/en/ -> /").value()}});
+  const Address sender = Address::parse("10.0.0.1").value();
+  const std::vector<Datagram> batch{
+      {Address::parse("192.0.2.7").value(), R"({"time":1})"},
+      {sender, "garbage"},
+      {sender,
+       R"(a:1 [date] web app/a 0/5/1/21/250 200 167 - - ---- 1/1/0/0/0 0/0 "GET /a/long/path/to/a/page HTTP/1.1")"},
+      {sender, "{\"time\":1,\"uri\":\"/en/caf\xE9/12\",\"tags\":{\"n\":0.1234567890123456},\"timing\":\"db;dur=1\"}"}};
+  intake.accept(0, batch, clock.moment(), Protocol::access_log);
+  CHECK(last_script() == "/caf\\xE9/{id}");
+  CHECK(intake.senders().front().hostname == "10.0.0.1");
+
+  const std::size_t before = allocations;
+  for (int round = 0; round < 100; ++round) intake.accept(0, batch, clock.moment(), Protocol::access_log);
+  CHECK(allocations == before);
+  const Counters counters = intake.counters();
+  CHECK(counters.accepted == 202);
+  CHECK(counters.undecodable() == 101);
+  CHECK(counters.dropped_for(Drop::not_allowed) == 101);
+}
+
 TEST_CASE("an allow-list matches by prefix") {
   const auto [list, address, allowed] = GENERATE(table<const char*, const char*, bool>({
       {"private", "127.0.0.9", true},

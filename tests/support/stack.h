@@ -37,9 +37,9 @@ class Stack {
   }
   Stack() : Stack(Options{}) {}
 
-  void send(std::string_view payload) {
+  void send(std::string_view payload, ingest::Protocol protocol = ingest::Protocol::pinba) {
     const ingest::Datagram datagram{source_, payload};
-    intake.accept(0, {&datagram, 1}, clock.moment());
+    intake.accept(0, {&datagram, 1}, clock.moment(), protocol);
   }
 
   // Each row as text, with its cells joined by '|'. Throws sql::Error.

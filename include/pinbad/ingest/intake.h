@@ -24,18 +24,23 @@ enum class Drop : std::uint8_t {
   kernel_buffer,
   not_allowed,
   overload,
+  not_a_request,  // A line of a web server's log that is about something else.
   // Malformed: does not decode.
   empty,
   not_protobuf,
   missing_field,
   bad_compression,
+  unknown_format,
+  bad_json,
+  cut_short,
+  missing_time,
   // Malformed: decodes, and is refused.
   timer_arrays,
   tag_arrays,
   dictionary_index,
   too_large,
 };
-inline constexpr std::size_t kDropCount = 11;
+inline constexpr std::size_t kDropCount = 16;
 
 // The enumerator's name.
 [[nodiscard]] std::string_view name_of(Drop drop);
@@ -75,6 +80,9 @@ struct Rules {
   std::vector<RewriteRule> rewrites;  // All apply, in order.
 };
 
+// What the datagrams of a port are.
+enum class Protocol : std::uint8_t { pinba, access_log };
+
 struct Datagram {
   Address source;
   std::string_view payload;
@@ -91,7 +99,7 @@ class Intake {
   [[nodiscard]] std::size_t shard_count() const { return shards_.size(); }
 
   // Allocates only to log, to rewrite a name that it has not met lately, and for a request larger than recent ones.
-  void accept(std::size_t shard, std::span<const Datagram> datagrams, Moment now);
+  void accept(std::size_t shard, std::span<const Datagram> datagrams, Moment now, Protocol protocol = Protocol::pinba);
   void count_kernel_drops(std::size_t shard, std::uint64_t count, Instant now);
 
   void set_rules(const Rules& rules);

@@ -149,6 +149,9 @@ void check_together(const Settings& s) {
   if (tables.timeline_coarse_history < tables.timeline_history) {
     throw Failure("pinba_timeline_coarse_history must be at least pinba_timeline_history");
   }
+  if (s.listener.access_log_port != 0 && s.listener.access_log_port == s.listener.port) {
+    throw Failure("access_log_port must differ from pinba_port");
+  }
   if (s.require_secure_transport && !s.ssl) throw Failure("require_secure_transport needs ssl, which is off");
   if ((s.skip_networking || s.server.bind_address.empty()) && s.server.socket.empty()) {
     throw Failure("with skip_networking or an empty bind_address, no SQL client could connect; set socket");

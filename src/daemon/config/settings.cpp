@@ -66,6 +66,10 @@ std::vector<Setting> ingest_settings(Settings& s) {
        "and IPv6. SQL has its own, "
        "bind_address."},
       {"pinba_port", port(s.listener.port), "The UDP port. pinba2's default was 3002."},
+      {"access_log_port", port_or_off(s.listener.access_log_port),
+       "A UDP port, on pinba_address, for the access logs of nginx, HAProxy and Caddy and for JSON lines. The shipped "
+       "files use 30003.",
+       "off"},
       reloading({"pinba_allow", text(s.allow, "LIST", check_allow_list),
                  "Who may send, with commas between: addresses, networks such as 203.0.113.0/24, private (loopback, "
                  "link-local and private ranges) and all. Others are counted and logged."}),

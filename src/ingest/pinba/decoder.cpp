@@ -53,6 +53,9 @@ Decoded PinbaDecoder::decode(std::string_view datagram) {
     const bool is_mostly_plain = parsed.error().reason == Drop::missing_field;
     if (auto framed = parse_framed(datagram); framed || !is_mostly_plain) parsed = framed;
   }
+  if (!parsed && (datagram.starts_with('<') || datagram.starts_with('{'))) {
+    return fault(parsed.error().reason, "it looks like a log line; those go to access_log_port");
+  }
   if (!parsed) return std::unexpected(parsed.error());
   return validate(message_);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "pinbad/base/quoted_text.h"
 #include "pinbad/base/text.h"
 
 namespace pinbad::mysql {
@@ -79,12 +80,8 @@ std::string_view decode(std::string_view bytes, Charset charset, std::string& st
 
 std::string_view decode_statement(std::string_view bytes, Charset charset, std::string& storage) {
   if (charset == Charset::latin1 || is_ascii(bytes) || is_utf8(bytes)) return decode(bytes, charset, storage);
-  for (storage.clear(); !bytes.empty();) {
-    const std::size_t length = utf8_character_bytes(bytes);
-    if (length == 0) storage += '\\';
-    append_as_utf8(bytes.substr(0, std::max<std::size_t>(length, 1)), storage);
-    bytes.remove_prefix(std::max<std::size_t>(length, 1));
-  }
+  storage.clear();
+  append_as_quoted_utf8(bytes, storage);
   return storage;
 }
 
