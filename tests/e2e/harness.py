@@ -195,8 +195,8 @@ class Daemon(Process):
         return sum(int(value) for name, value in self.status().items()
                    if name == "Pinba_datagrams_accepted" or name.startswith("Pinba_datagrams_dropped_"))
 
-    def send(self, packets: Iterable[Request | bytes], wait: bool = True) -> None:
-        """Sends a datagram for each.
+    def send(self, packets: Iterable[Request | bytes], wait: bool = True, port: int = 0) -> None:
+        """Sends a datagram for each, to pinba_port unless `port` is given.
 
         With `wait` it goes no faster than the daemon counts, so that none is lost, and returns when the last is
         counted. Its rows may take another moment to show: poll for them.
@@ -210,7 +210,7 @@ class Daemon(Process):
                 if wait and burst + cost > _BURST_BYTES:
                     wait_until(self.datagrams_seen, lambda seen: seen >= expected)
                     burst = 0
-                sender.sendto(datagram, (HOST, self.udp_port))
+                sender.sendto(datagram, (HOST, port or self.udp_port))
                 expected += 1
                 burst += cost
         if wait:
