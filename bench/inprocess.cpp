@@ -45,6 +45,8 @@ class Rig : public test::Stack {
     }
   }
 
+  void send_access_logs() { protocol_ = ingest::Protocol::access_log; }
+
   // Sends the next `count` datagrams at `rate` a second, and counts them once a second. Returns nanoseconds for each.
   double send(const std::function<std::string_view(std::uint64_t)>& datagram, std::uint64_t count, std::uint64_t rate) {
     const std::uint64_t burst = std::clamp<std::uint64_t>(rate / 400, 1, 50);
@@ -52,7 +54,7 @@ class Rig : public test::Stack {
     const double total = nanoseconds([&] {
       for (const std::uint64_t end = sent_ + count; sent_ < end;) {
         for (ingest::Datagram& slot : batch) slot.payload = datagram(sent_++);
-        intake.accept(0, batch, clock.moment());
+        intake.accept(0, batch, clock.moment(), protocol_);
         clock.advance(Duration(1s) * burst / rate);
         if (sent_ % rate == 0) builder.catch_up();
       }
@@ -74,6 +76,7 @@ class Rig : public test::Stack {
   }
 
  private:
+  ingest::Protocol protocol_ = ingest::Protocol::pinba;
   int tables_ = 0;
   std::uint64_t sent_ = 0;
 };
@@ -178,6 +181,7 @@ void scaling() {
 void ingest(Workload workload) {
   Rig rig(15s);
   rig.start_standard_reports();
+  if (workload == Workload::nginx) rig.send_access_logs();
   Stream stream(workload, 1, kCycle);
   fmt::print("{:.0f} ns a request\n", rig.send(stream, 600'000, 20'000));
 }

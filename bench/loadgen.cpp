@@ -29,7 +29,7 @@ using pinbad::bench::Workload;
 constexpr char kUsage[] =
     "usage: loadgen --port P [--workload W] [--requests N] [--rate R] [--seed S] [--first K]\n"
     "       loadgen --sink --port P [--requests N] [--nap-us U]\n"
-    "  --workload  plain (default), timers, wide or churn\n"
+    "  --workload  plain (default), timers, wide, churn or nginx\n"
     "  --requests  datagrams to send or to wait for, one request each (default 100000)\n"
     "  --rate      datagrams per second; 0 (default) is flat out\n"
     "  --first     position in the stream to start from, to continue an earlier run\n"

@@ -33,9 +33,10 @@ class Rig:
     server: Server
     db: Connection
     udp_port: int
+    access_log_port: int = 0
 
     def load(self, workload: str, rate: int) -> Load:
-        return Load(workload, rate, 1, self.udp_port)
+        return Load(workload, rate, 1, self.access_log_port if workload == "nginx" else self.udp_port)
 
     def status(self) -> dict[str, int]:
         return {name[6:]: int(value) for name, value in fetch(self.db, "SHOW STATUS LIKE 'Pinba%'") if value.isdigit()}
@@ -58,9 +59,10 @@ class Rig:
 
 
 @contextmanager
-def pinbad(*flags: str) -> Iterator[Rig]:
-    with measure.running(" ".join([PINBAD, *flags])) as (server, db, udp_port):
-        rig = Rig(server, db, udp_port)
+def pinbad(*flags: str, access_logs: bool = False) -> Iterator[Rig]:
+    log_port = measure.free_port(socket.SOCK_DGRAM) if access_logs else 0
+    with measure.running(" ".join([PINBAD, f"--access-log-port={log_port}", *flags])) as (server, db, udp_port):
+        rig = Rig(server, db, udp_port, log_port)
         measure.activate_reports(db, rig.load("timers", RATE))
         yield rig
 
@@ -69,7 +71,7 @@ def cost(workload: str) -> Figures:
     """A 9 s window and a pool of 50,000, so that a run of 15 s closes and expires slices and recycles blocks."""
     requests = 15 * RATE
     sink = measure.sink_ns(workload, RATE, 3 * RATE)
-    with pinbad("--pinba-stats-history=9", "--pinba-request-pool-size=50000") as rig:
+    with pinbad("--pinba-stats-history=9", "--pinba-request-pool-size=50000", access_logs=workload == "nginx") as rig:
         before, counted = rig.server.usage(), rig.status()["requests"]
         rig.polling(lambda: rig.load(workload, RATE).send(requests), rig.read_top5)
         measure.touch_reports(rig.db)
@@ -138,6 +140,17 @@ def table(rounds: int) -> None:
         for name, value in figures.items():
             runs[name].append(value)
     print(TABLE.format_map({name: statistics.median(values) for name, values in runs.items()}))
+
+
+def access_log() -> None:
+    """The CPU for one of nginx's lines, and the loss among 3,000,000 of them at 150,000 a second, in three rounds."""
+    for _ in range(3):
+        figures = cost("nginx")
+        with pinbad(access_logs=True) as rig:
+            ingest = measure.measure_ingest(rig.server, rig.db, rig.load("nginx", 150_000), 3_000_000)
+        print(f"{figures['us nginx']:.1f} µs a line, {figures['ratio nginx']:.2f} times the sink's "
+              f"{figures['sink nginx']:.1f}; {ingest['loss']:.3%} lost at {ingest['achieved_rate']:,} lines/s of "
+              f"{ingest['datagram_bytes']} bytes", flush=True)
 
 
 def flood() -> None:
@@ -267,7 +280,8 @@ def burst() -> None:
 
 
 def main() -> None:
-    others = {"flood": flood, "overload": overload, "first-read": first_read, "crowd": crowd, "burst": burst}
+    others = {"flood": flood, "overload": overload, "first-read": first_read, "crowd": crowd, "burst": burst,
+              "access-log": access_log}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", nargs="?", default="table", choices=["table", *others])
     parser.add_argument("--rounds", type=int, default=3, help="the table gives the median of these (%(default)s)")

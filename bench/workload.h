@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <cstdio>
 #include <optional>
 #include <span>
 #include <string>
@@ -14,13 +15,14 @@
 // The seeded streams of datagrams that the benchmarks send. README.md describes them.
 namespace pinbad::bench {
 
-enum class Workload : uint8_t { plain, timers, wide, churn };
+enum class Workload : uint8_t { plain, timers, wide, churn, nginx };
 
 inline std::optional<Workload> parse_workload(std::string_view name) {
   if (name == "plain") return Workload::plain;
   if (name == "timers") return Workload::timers;
   if (name == "wide") return Workload::wide;
   if (name == "churn") return Workload::churn;
+  if (name == "nginx") return Workload::nginx;
   return std::nullopt;
 }
 
@@ -142,6 +144,8 @@ class RequestBuilder {
     const float time = random_.skewed(0.05, 1.0);
     const uint32_t memory = (2 + random_.below(30)) << 20;
     const uint32_t dice = random_.below(100);
+    const uint32_t status = dice < 90 ? 200 : dice < 95 ? 302 : dice < 99 ? 404 : 500;
+    if (workload_ == Workload::nginx) return append_nginx_line(script, time, status, out);
 
     timers_.clear();
     words_.clear();
@@ -166,7 +170,7 @@ class RequestBuilder {
     for (const Timer& t : timers_)
       for (const Tag& tag : t.tags) e.integer(kTimerTagValue, tag.value);
     for (const std::string& word : words_) e.text(kDictionary, word);
-    e.integer(kStatus, dice < 90 ? 200 : dice < 95 ? 302 : dice < 99 ? 404 : 500);
+    e.integer(kStatus, status);
     e.integer(kMemoryFootprint, memory + (1 << 20));
     e.text(kSchema, random_.below(10) < 9 ? "https" : "http");
     for (const Tag& tag : request_tags_) e.integer(kTagName, tag.name);
@@ -186,6 +190,22 @@ class RequestBuilder {
   };
 
   bool churns() const { return workload_ == Workload::churn; }
+
+  // As conf/nginx makes nginx send it, for a request that one upstream answered.
+  void append_nginx_line(uint32_t script, float time, uint32_t status, std::string& out) {
+    const uint32_t host = random_.below(50);
+    const uint32_t item = random_.below(1'000'000);
+    const uint32_t bytes = 200 + random_.below(100'000);
+    const uint32_t upstream = random_.below(20);
+    std::array<char, 512> line{};
+    std::snprintf(line.data(), line.size(),
+                  R"(<190>Dec 25 19:32:43 web%u.dc1 nginx: {"host":"web%u.dc1","server":"site%u.example.com",)"
+                  R"("uri":"/app/controller/action%u/%u?page=2","route":"","method":"GET","schema":"%s","status":"%u",)"
+                  R"("time":"%.3f","bytes":"%u","up":"10.0.0.%u:9000","up_time":"%.3f","timing":""})",
+                  host, host, script % 10, script, item, random_.below(10) < 9 ? "https" : "http", status, time, bytes,
+                  upstream, time * 0.9);
+    out += line.data();
+  }
 
   uint32_t word(std::string_view text) {
     const auto index = std::find(words_.begin(), words_.end(), text) - words_.begin();
