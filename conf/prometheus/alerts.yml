@@ -33,7 +33,7 @@ groups:
           summary: "{{ $labels.instance }} gets no statistics; see the table senders"
 
       - alert: PinbadDropping
-        expr: rate(pinbad_datagrams_dropped_total[5m]) > 0
+        expr: rate(pinbad_datagrams_dropped_total{reason!="not_a_request"}[5m]) > 0
         for: 5m
         annotations:
           summary: "{{ $labels.instance }} drops datagrams: {{ $labels.reason }}"
