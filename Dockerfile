@@ -25,7 +25,7 @@ COPY LICENSE /usr/share/doc/pinbad/
 
 # By number, so that Kubernetes can tell that it is not root.
 USER 10001:10001
-ENV PINBAD_BIND_ADDRESS=* PINBAD_DATADIR=/var/lib/pinbad
+ENV PINBAD_BIND_ADDRESS=* PINBAD_DATADIR=/var/lib/pinbad PINBAD_KEEP_HISTORY=ON
 VOLUME /var/lib/pinbad
 EXPOSE 3306 30002/udp
 HEALTHCHECK --interval=10s --timeout=10s --start-period=5s CMD ["pinbad", "health"]

@@ -1,8 +1,11 @@
 #include "pinbad/base/file.h"
 
+#include <fcntl.h>
+
 #include <array>
-#include <cerrno>
 #include <fstream>
+
+#include <fmt/core.h>
 
 namespace pinbad {
 
@@ -15,6 +18,24 @@ std::expected<std::string, std::error_code> read_file(const std::filesystem::pat
   }
   if (!file.is_open() || file.bad()) return std::unexpected(std::error_code(errno, std::generic_category()));
   return content;
+}
+
+bool write_all(const Descriptor& file, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(file.get(), bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) bytes.remove_prefix(static_cast<std::size_t>(written));
+  }
+  return true;
+}
+
+void sync_directory(const std::filesystem::path& path) {
+  if (const Descriptor directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)); directory)
+    fsync(directory.get());
+}
+
+std::unexpected<std::string> file_failure(std::string_view action, const std::filesystem::path& path, int error) {
+  return std::unexpected(fmt::format("cannot {} {}: {}", action, path.native(), std::system_category().message(error)));
 }
 
 std::vector<std::string> lines_of(std::string_view text) {

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <mutex>
+#include <ranges>
 
 #include <fmt/core.h>
 
 #include "catalog/definitions/definitions_file.h"
+#include "catalog/definitions/succession.h"
 #include "catalog/definitions/table_factory.h"
 #include "pinbad/base/version.h"
+#include "pinbad/history/history.h"
 #include "pinbad/incident/monitor.h"
 
 namespace pinbad::catalog {
@@ -15,6 +18,7 @@ namespace {
 
 using sql::Error;
 using sql::ErrorCode;
+using sql::ast::IfExists;
 
 class PinbaCatalog final : public Catalog {
  public:
@@ -57,6 +61,14 @@ class PinbaCatalog final : public Catalog {
     schema_ = std::make_shared<const Schema>(std::move(schema));
     file_ = std::move(*file);
     return {};
+  }
+
+  // The data directory must be locked by now.
+  void restore_history() {
+    history_ = std::make_unique<history::History>(options_.open_history_disk(), sources_.clock, sources_.builder,
+                                                  *incidents_, sources_.log);
+    announce_timelines();
+    history_->restore();
   }
 
   std::vector<std::string> databases() const override {
@@ -110,12 +122,17 @@ class PinbaCatalog final : public Catalog {
   }
 
   void create_table(sql::TableInfo definition, bool if_not_exists, sql::StatementContext& context) override {
-    add(factory_.table(definition, Origin::statement), if_not_exists, context);
+    add(factory_.table(definition, Origin::statement), if_not_exists ? IfExists::skip : IfExists::fail, context);
   }
 
   void create_materialized_view(const sql::TableName& name, const sql::ast::CreateMaterializedView& statement,
                                 sql::StatementContext& context) override {
-    add(factory_.view(name, statement, Origin::statement), statement.if_not_exists, context);
+    add(factory_.view(name, statement, Origin::statement), statement.if_exists, context);
+  }
+
+  void create_view(const sql::TableName& name, const sql::ast::CreateView& statement,
+                   sql::StatementContext& context) override {
+    add(factory_.view(name, statement, Origin::statement), statement.if_exists, context);
   }
 
   void drop_tables(std::span<const sql::TableName> names, bool if_exists, sql::StatementContext& context) override {
@@ -139,17 +156,26 @@ class PinbaCatalog final : public Catalog {
     });
   }
 
-  void delete_all(const sql::Table& table) override {
+  void delete_all(const sql::Table& table, sql::StatementContext& context) override {
     if (!own(table).provider().is_deletable) {
       throw Error(
           ErrorCode::read_only_table,
           fmt::format("Table '{}' is read-only; DELETE FROM request empties all the tables", table.info().name.table));
     }
-    sources_.builder.delete_all();
+    {
+      const std::scoped_lock lock(change_mutex_);  // A view that is being replaced would bring its steps back.
+      sources_.builder.delete_all();
+    }
     incidents_->clear();
+    if (!history_) return;
+    if (const auto forgotten = history_->forget(); !forgotten) {
+      context.warn(ErrorCode::write_failed,
+                   fmt::format("History is still on disk, and goes as soon as it can: {}", forgotten.error()));
+    }
   }
 
   incident::Monitor& incidents() const override { return *incidents_; }
+  history::History* history() const override { return history_.get(); }
 
   std::optional<NamedReport> find_report(std::string_view name) const override {
     const auto current = schema();
@@ -168,7 +194,11 @@ class PinbaCatalog final : public Catalog {
 
   report::ReportRef acquire(const report::ReportSpec& spec) const override { return acquire_report(spec, sources_); }
 
-  std::vector<Statistic> statistics() const override { return collect_statistics(sources_); }
+  std::vector<Statistic> statistics() const override {
+    std::vector<Statistic> all = collect_statistics(sources_);
+    if (history_) std::ranges::move(history_->statistics(), std::back_inserter(all));
+    return all;
+  }
 
   std::vector<sql::NamedValue> status() const override {
     std::vector<sql::NamedValue> rows{{"Pinba_engine_version", std::string(version())},
@@ -212,13 +242,34 @@ class PinbaCatalog final : public Catalog {
         throw Error(ErrorCode::write_failed, fmt::format("Nothing was changed: {}", saved.error()));
       }
     }
-    const std::lock_guard lock(schema_mutex_);
-    schema_ = std::move(after);
+    {
+      const std::lock_guard lock(schema_mutex_);
+      schema_ = std::move(after);
+    }
+    announce_timelines();
     return true;
   }
 
-  void add(const TableRef& table, bool if_not_exists, sql::StatementContext& context) {
-    if (!change([&](Schema& schema) { return schema.add(table, if_not_exists); })) {
+  void announce_timelines() const {
+    if (!history_) return;
+    std::vector<TableRef> tables = schema()->tables();
+    std::ranges::copy(always_running_ | std::views::values, std::back_inserter(tables));
+    std::vector<report::ReportRef> timelines;
+    for (const TableRef& table : tables) {
+      const std::optional<ReportLayout>& layout = table->provider().layout;
+      if (layout && layout->spec.retention.is_timeline()) timelines.push_back(table->provider().report());
+    }
+    history_->set_timelines(std::move(timelines));
+  }
+
+  void add(const TableRef& table, IfExists if_exists, sql::StatementContext& context) {
+    const auto edit = [&](Schema& schema) {
+      const TableRef replaced = if_exists == IfExists::replace ? schema.find(table->info().name) : nullptr;
+      if (!schema.add(table, if_exists)) return false;
+      if (replaced) hand_on_history(*replaced, *table, sources_.builder, context);
+      return true;
+    };
+    if (!change(edit)) {
       return context.warn(ErrorCode::table_exists, fmt::format("Table '{}' already exists", table->info().name.table));
     }
     if (const auto misplaced = table->find_misplaced_column()) context.warn(ErrorCode::general, *misplaced);
@@ -237,6 +288,8 @@ class PinbaCatalog final : public Catalog {
 
   mutable std::mutex schema_mutex_;  // Guards the pointer, so readers never wait for the disk.
   std::shared_ptr<const Schema> schema_;
+
+  std::unique_ptr<history::History> history_;  // Last, so that it stops writing before the directory is unlocked.
 };
 
 }  // namespace
@@ -246,6 +299,7 @@ std::expected<std::unique_ptr<Catalog>, std::string> Catalog::open(const Options
   if (!options.datadir.empty()) {
     if (const auto loaded = catalog->load(); !loaded) return std::unexpected(loaded.error());
   }
+  if (options.open_history_disk) catalog->restore_history();
   return catalog;
 }
 

@@ -7,6 +7,7 @@
 
 #include "daemon/failure.h"
 #include "pinbad/base/version.h"
+#include "pinbad/history/history.h"
 #include "pinbad/incident/monitor.h"
 
 namespace pinbad::daemon {
@@ -52,6 +53,7 @@ Service::Service(Setup setup, const Clock& clock, Log log)
   warn_of_open_accounts(*setup.security.accounts);
   announce();
   catalog_->incidents().start();
+  if (catalog_->history() != nullptr) catalog_->history()->save_regularly();
   exporters_->start();
   server_->start(*engine_);
 }
@@ -66,11 +68,17 @@ Service::~Service() {
   }
   listener.reset();
   server_->stop();
+  if (catalog_->history() != nullptr) std::ignore = catalog_->history()->save();  // It logs a failure.
   exporters_->stop();
 }
 
 void Service::open_tables() {
   settings_.catalog.udp_endpoint = listener_->endpoint();
+  if (settings_.keep_history) {
+    settings_.catalog.open_history_disk = [directory = settings_.catalog.datadir] {
+      return history::open_disk(directory / "history");
+    };
+  }
   catalog_ =
       value_or_fail(catalog::Catalog::open(settings_.catalog, {clock_, intake_, pool_, builder_, query_memory_, log_}));
   sql::EngineOptions options = settings_.engine;

@@ -25,12 +25,12 @@ constexpr int kBehindBatchesMax = 16;
 
 // Something that another thread wants of the builder's.
 struct Order {
-  enum class Kind : std::uint8_t { start, read, catch_up, delete_all, restore_samples };
+  enum class Kind : std::uint8_t { start, read, catch_up, delete_all };
 
   Kind kind;
   ReadRequest request;
-  SampleBatch samples;
-  std::promise<PublicationRef> done;  // Gets null unless it is a read.
+  std::function<void(ReportSet&)> change;  // If a read has one, it is made just before the publication.
+  std::promise<PublicationRef> done;       // Gets null unless it is a read.
 };
 
 }  // namespace
@@ -59,17 +59,23 @@ class Builder::Thread {
     for (const auto& weak : acquired_) {
       if (ReportRef report = weak.lock(); report && report->spec == spec) return report;
     }
-    const auto report = std::make_shared<CompiledSpec>(CompiledSpec{next_serial_++, spec});
-    for (const Filter& filter : spec.filters) {
-      report->tests.push_back(std::holds_alternative<Filter::Expression>(filter.condition) ? compile(filter) : nullptr);
-    }
+    const auto compile_each = [&](std::span<const Filter> filters) {
+      CompiledSpec::Tests tests;
+      for (const Filter& filter : filters) {
+        tests.push_back(std::holds_alternative<Filter::Expression>(filter.condition) ? compile(filter) : nullptr);
+      }
+      return tests;
+    };
+    const auto report = std::make_shared<CompiledSpec>(CompiledSpec{next_serial_++, spec, compile_each(spec.filters)});
+    for (const Condition& condition : spec.conditions) report->condition_tests.push_back(compile_each(condition.tests));
     acquired_.push_back(report);
     return report;
   }
 
-  std::future<PublicationRef> order(Order::Kind kind, ReadRequest request = {}, SampleBatch samples = {}) {
+  std::future<PublicationRef> order(Order::Kind kind, ReadRequest request = {},
+                                    std::function<void(ReportSet&)> change = {}) {
     std::list<Order> order;
-    order.push_back({kind, std::move(request), std::move(samples)});
+    order.push_back({kind, std::move(request), std::move(change)});
     std::future<PublicationRef> done = order.front().done.get_future();
     {
       const std::scoped_lock lock(mutex_);
@@ -143,11 +149,8 @@ class Builder::Thread {
       taken.swap(new_orders_);
       governor_.watch(new_holds_);
     }
-    for (Order& order : taken) {
+    for (const Order& order : taken) {
       for (const ReportRef& report : order.request.reports) reports_.want(report);
-      if (order.kind != Order::Kind::restore_samples) continue;
-      reports_.restore(std::move(order.samples));
-      order.kind = Order::Kind::catch_up;  // Which answers it, after a count that readers will see.
     }
     taken.remove_if([](const Order& order) { return order.kind == Order::Kind::start; });
     orders_.splice(orders_.end(), taken);
@@ -174,7 +177,12 @@ class Builder::Thread {
     }
     if (!served.empty()) {
       ReadRequest all;
-      for (const Order& order : served) all.include(order.request);
+      for (const Order& order : served) {
+        all.include(order.request);
+        if (!order.change) continue;
+        publish(nullptr);
+        order.change(reports_);
+      }
       const PublicationRef previous = published();
       const auto publication = std::make_shared<Publication>(previous ? *previous : Publication{reports_.horizon()});
       reports_.publish(all, *publication);
@@ -243,7 +251,37 @@ ReportRef Builder::acquire(const ReportSpec& spec, const CompileExpression& comp
 
 void Builder::start(const ReportRef& report) { thread_->order(Order::Kind::start, {.reports = {report}}); }
 Reading Builder::read(const ReadRequest& request) { return thread_->read(request); }
-void Builder::restore(SampleBatch batch) { thread_->order(Order::Kind::restore_samples, {}, std::move(batch)).get(); }
+
+void Builder::restore(SampleBatch batch) {
+  thread_->order(Order::Kind::read, {}, [&](ReportSet& reports) { reports.restore(std::move(batch)); }).get();
+}
+
+bool Builder::inherit(const ReportRef& timeline, std::span<const PortableStep> steps) {
+  bool has_room = false;
+  const auto change = [&](ReportSet& reports) { has_room = reports.inherit(timeline, steps); };
+  thread_->order(Order::Kind::read, {.reports = {timeline}}, change).get();
+  return has_room;
+}
+
+bool Builder::take_over(const ReportRef& timeline, const ReportRef& predecessor, const StepConverter& converter) {
+  bool is_new = false;
+  const auto change = [&](ReportSet& reports) { is_new = reports.start_empty(timeline); };
+  const auto snapshot =
+      thread_->order(Order::Kind::read, {.reports = {predecessor}}, change).get()->reports.at(predecessor->serial);
+  if (!is_new) return false;
+
+  std::vector<const Step*> steps = all_steps(*snapshot);
+  for (bool has_room = true; has_room && !steps.empty();) {
+    std::vector<PortableStep> piece;
+    for (std::size_t rows = 0; rows < kInheritedRowsMax && !steps.empty(); steps.pop_back()) {
+      converter.convert(piece.emplace_back(portable(*snapshot, *steps.back())));
+      rows += piece.back().rows.size() + 1;
+    }
+    has_room = inherit(timeline, piece);
+  }
+  return true;
+}
+
 void Builder::delete_all() { thread_->order(Order::Kind::delete_all).get(); }
 void Builder::catch_up() { thread_->order(Order::Kind::catch_up).get(); }
 BuilderUsage Builder::usage() const { return thread_->usage(); }

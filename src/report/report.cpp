@@ -1,6 +1,9 @@
 #include "report/report.h"
 
+#include <algorithm>
+
 #include <absl/cleanup/cleanup.h>
+#include <absl/container/flat_hash_set.h>
 #include <absl/container/inlined_vector.h>
 
 #include "pinbad/base/assert.h"
@@ -25,7 +28,7 @@ Report::Report(const CompiledSpec& compiled, Workspace& workspace, Moment since,
       accounts_{&memory_, workspace.accounts.held},
       rows_(spec_, workspace.texts, accounts_),
       tally_(spec_, rows_, memory_),
-      slices_(spec_, rows_, workspace.writer, accounts_, since),
+      slices_(spec_, rows_, workspace.writer, accounts_, since, workspace.window),
       stats_{.lacking_key = std::vector<std::uint64_t>(spec_.keys.size())} {}
 
 void Report::add(Batch& batch, std::size_t new_rows_max) {
@@ -36,10 +39,16 @@ void Report::add(Batch& batch, std::size_t new_rows_max) {
   const auto add_requests_before = [&](std::uint32_t end) {
     const std::uint64_t errors = stats_.filter_errors;
     selector.select(std::exchange(begin, end), end, workspace_.events);
+    if (!workspace_.events.empty()) {
+      if (!idle_rows_.empty()) make_way_for_new_keys(batch);
+      find_cells(batch);
+      tally_.add(batch, workspace_.events, workspace_.cells);
+      for (std::size_t i = 0; i < spec_.conditions.size(); ++i) {
+        selector.judge(i, workspace_.events, workspace_.verdicts);
+        tally_.count_verdicts(i, workspace_.verdicts, workspace_.cells);
+      }
+    }
     if (stats_.filter_errors > errors) slices_.note_filter_error();
-    if (workspace_.events.empty()) return;
-    find_cells(batch);
-    tally_.add(batch, workspace_.events, workspace_.cells);
   };
   for (const Batch::Burst& burst : batch.bursts()) {
     if (!slices_.is_due(burst.arrival)) continue;
@@ -48,6 +57,24 @@ void Report::add(Batch& batch, std::size_t new_rows_max) {
   }
   add_requests_before(batch.request_count());
   if (tally_.is_full()) freeze();
+}
+
+// Ends as many idle rows as the workspace's events need places. The rows that those events name are found first, so
+// that none of them is taken for idle.
+void Report::make_way_for_new_keys(Batch& batch) {
+  admits_new_rows_ = false;
+  find_cells(batch);
+  admits_new_rows_ = true;
+  absl::flat_hash_set<std::uint32_t> new_keys;
+  for (std::size_t i = 0; i < workspace_.cells.size(); ++i) {
+    if (workspace_.cells[i] == kNoId) new_keys.insert(workspace_.hashes[i]);
+  }
+  std::vector<RowId> ended;
+  for (; !idle_rows_.empty() && keyed_row_count() + new_keys.size() > spec_.retention.keys_max + ended.size();
+       idle_rows_.pop_back()) {
+    if (slices_.is_idle(rows_.marks(idle_rows_.back()).slice)) ended.push_back(idle_rows_.back());
+  }
+  if (!ended.empty()) slices_.remove_rows(std::move(ended));
 }
 
 // Gives each of the workspace's events the cell of its row.
@@ -104,6 +131,7 @@ void Report::find_cells(std::span<const TextId* const, KeyCount> columns) {
 // The slow path of an event whose row has no cell in the tally yet. `row` is kNoId if there is no such row at all.
 // Returns the cell to add the event to: its own row's if there is room for that, or else the other row's.
 std::uint32_t Report::admit(RowId row, std::span<const TextId* const> key_columns, std::uint32_t event) {
+  if (row == kNoId && !admits_new_rows_) return kNoId;
   new_keys_.clear();
   for (const TextId* column : key_columns) new_keys_.push_back(column[event]);
   const bool is_in_step = row != kNoId && rows_.marks(row).slice == slices_.open_number();
@@ -131,7 +159,7 @@ bool Report::try_take_room(RowId row) {
   const Retention& retention = spec_.retention;
   const bool is_new = row == kNoId;
   if (is_new && new_rows_left_ == 0) return false;
-  if (is_new && retention.kind == Retention::Kind::forever && rows_.size() >= retention.keys_max) return false;
+  if (is_new && retention.kind == Retention::Kind::forever && keyed_row_count() >= retention.keys_max) return false;
   if (retention.is_timeline() && (is_new || rows_.marks(row).slice != slices_.open_number())) {
     // Half of each step is kept for keys that the timeline knows, so that a flood of names cannot crowd them out.
     // Tags have their quotas for that.
@@ -158,6 +186,43 @@ void Report::close_slice(Moment now) {
   slices_.close(now);
   keys_in_step_ = new_rows_in_step_ = 0;
   if (spec_.level == Level::tag) tag_quota_.end_step();
+  if (spec_.retention.kind != Retention::Kind::forever || spec_.keys.empty()) return;
+  const auto last_slice = [this](RowId row) { return rows_.marks(row).slice; };
+  idle_rows_.clear();
+  rows_.for_each([&](RowId row) {
+    if (slices_.is_idle(last_slice(row)) && rows_.keys(row).front() != kOtherText) idle_rows_.push_back(row);
+  });
+  std::ranges::sort(idle_rows_, std::greater(), last_slice);
+}
+
+// The cells are first written in the step's order, and then again in that of their rows.
+void Report::inherit(const PortableStep& step, Moment now) {
+  ChunkWriter& writer = workspace_.writer;
+  std::vector<std::pair<RowId, std::size_t>> places;
+  for (const auto& [keys, amounts, histograms] : step.rows) {
+    PINBAD_ASSERT(keys.size() == spec_.keys.size() && amounts.size() == spec_.measures.size() &&
+                  histograms.size() == spec_.histograms.size() && amounts[ReportSpec::kCount] > 0);
+    new_keys_.clear();
+    for (const auto& key : keys) new_keys_.push_back(key ? workspace_.texts.intern(*key) : kMissingText);
+    const RowId row = rows_.find_or_insert(new_keys_);
+    for (const TextId key : new_keys_) {
+      if (key != kMissingText) workspace_.texts.release(key);
+    }
+    rows_.add<Amount>(row, amounts);
+    for (const std::vector<Bin>& bins : histograms) writer.add_histogram(bins);
+    writer.end_cell<Amount>(static_cast<RowId>(places.size()), amounts);
+    places.emplace_back(row, places.size());
+  }
+  const Owned<Chunk> unsorted = writer.finish(spec_, accounts_);
+  std::ranges::sort(places);
+  std::vector<ChunkWriter::CellRef> cells;
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    cells.push_back({&*unsorted, places[i].second});
+    if (i + 1 < places.size() && places[i + 1].first == places[i].first) continue;
+    writer.add_cell(places[i].first, cells, spec_);
+    cells.clear();
+  }
+  slices_.inherit(step, now);
 }
 
 void Report::freeze() {

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "pinbad/report/portable_step.h"
 #include "report/input/batch.h"
 #include "report/input/filter_meter.h"
 #include "report/store/row_table.h"
@@ -17,11 +18,13 @@ struct Workspace {
   Accounts accounts;
   InternTable& texts;
   FilterMeter filter_meter;
+  Duration window;  // The builder's.
   ChunkWriter writer;
   Tally::Scratch tally_scratch;
   std::vector<std::uint32_t> events;  // Of the batch, that the report in hand counts.
   std::vector<std::uint32_t> hashes;  // Of each of those events' keys.
   std::vector<std::uint32_t> cells;   // In the tally, for each of those events.
+  std::vector<Verdict> verdicts;      // Of one condition, on each of those events.
   std::uint64_t overflow_events = 0;
   std::uint64_t slices_retired_early = 0;
 };
@@ -38,6 +41,9 @@ class Report {
 
   // Closes and expires slices. No event from before `now` should come later.
   void advance(Moment now);
+
+  // Adds a step that is no newer than its oldest. advance() must follow before it is shown.
+  void inherit(const PortableStep& step, Moment now);
 
   // Frees memory by packing the tally into a chunk, which loses nothing.
   void compact();
@@ -56,6 +62,7 @@ class Report {
 
   [[nodiscard]] const ReportSpec& spec() const { return spec_; }
   [[nodiscard]] std::size_t row_count() const { return rows_.size(); }
+  [[nodiscard]] bool has_dropped_slices() const { return stats_.slices_retired_early > 0; }
   [[nodiscard]] std::size_t bytes_to_close() const { return slices_.bytes_to_close(); }
 
   // With the texts of its keys, though other reports may share those.
@@ -67,6 +74,8 @@ class Report {
   void find_cells(std::span<const TextId* const, KeyCount> columns);
   [[nodiscard]] std::uint32_t admit(RowId row, std::span<const TextId* const> key_columns, std::uint32_t event);
   [[nodiscard]] bool try_take_room(RowId row);
+  [[nodiscard]] std::size_t keyed_row_count() const { return rows_.size() - (stats_.overflow_events > 0 ? 1 : 0); }
+  void make_way_for_new_keys(Batch& batch);
   void close_slice(Moment now);
   void freeze();
 
@@ -85,6 +94,8 @@ class Report {
   std::size_t new_rows_in_step_ = 0;
   TagQuota tag_quota_{spec_.retention.keys_max};  // For Level::tag.
   std::vector<TextId> new_keys_;
+  std::vector<RowId> idle_rows_;  // Of a `forever` report, as of the last slice's end. The idlest is last.
+  bool admits_new_rows_ = true;   // If not, an event that has no row gets no cell.
 };
 
 }  // namespace pinbad::report

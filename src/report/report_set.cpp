@@ -18,7 +18,7 @@ ReportSet::ReportSet(pool::Pool& pool, const Clock& clock, const BuilderOptions&
       log_(std::move(log)),
       grid_(options.window),
       texts_(governor.accounts()),
-      workspace_{governor.accounts(), texts_, FilterMeter(clock)},
+      workspace_{governor.accounts(), texts_, FilterMeter(clock), options.window},
       slow_requests_(texts_, options.window, options.slow_requests_per_script, governor.accounts()),
       samples_(options.samples, governor.accounts(), clock.wall()),
       horizon_(clock.moment()) {}
@@ -146,6 +146,27 @@ void ReportSet::stop(Entry& entry) {
   restart(entry, horizon_, Stage::stopped);
   entry.report->set_stop_reason(std::move(reason));
   entry.stopped_at = clock_.now();
+}
+
+bool ReportSet::start_empty(const ReportRef& report) {
+  const auto [entry, is_new] = entries_.try_emplace(report->serial, report);
+  if (is_new) restart(entry->second, horizon_, Stage::current);
+  return is_new;
+}
+
+bool ReportSet::inherit(const ReportRef& timeline, std::span<const PortableStep> steps) {
+  Report& report = *entries_.at(timeline->serial).report;
+  const Retention& retention = report.spec().retention;
+  const std::vector<Report*> running = running_reports();
+  const auto inherit_one = [&](const PortableStep& step) {
+    if (step.time + step.length <= horizon_.wall - std::max(retention.length, retention.coarse_length)) return false;
+    report.inherit(step, horizon_);
+    governor_.make_room(running, 0, horizon_.instant);
+    return !report.has_dropped_slices();
+  };
+  const bool has_room = std::ranges::all_of(steps, inherit_one);
+  report.advance(horizon_);
+  return has_room;
 }
 
 void ReportSet::delete_all() {

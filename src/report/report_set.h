@@ -30,6 +30,12 @@ class ReportSet {
   // Shows the reports that are starting some more of the pool.
   void replay();
 
+  // Has the report count from the horizon on. False, with nothing done, if it has been wanted before.
+  bool start_empty(const ReportRef& report);
+
+  // See Builder::inherit(). Requires is_ready().
+  bool inherit(const ReportRef& timeline, std::span<const PortableStep> steps);
+
   void delete_all();
   void restore(SampleBatch batch) { samples_.restore(std::move(batch)); }
 

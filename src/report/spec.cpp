@@ -55,6 +55,7 @@ HistogramSpec duration_histogram(Level level, Scale scale) {
   return {.scale = std::move(scale)};
 }
 
+std::size_t ReportSpec::include(const Condition& condition) { return index_adding(conditions, condition); }
 std::size_t ReportSpec::include(const Measure& measure) { return index_adding(measures, measure); }
 std::size_t ReportSpec::include(const HistogramSpec& histogram) { return index_adding(histograms, histogram); }
 
@@ -69,10 +70,20 @@ std::expected<void, std::string_view> ReportSpec::validate() const {
       return std::unexpected("its events lack a filter's field");
     }
   }
-  if (measures.empty() || measures[kCount].operation != Measure::Operation::count) {
+  for (const Condition& condition : conditions) {
+    const auto is_valid = [&](const Filter& test) {
+      return has(test.attribute.field) && std::holds_alternative<Filter::Expression>(test.condition);
+    };
+    if (!std::ranges::all_of(condition.tests, is_valid)) return std::unexpected("its events lack a test's field");
+  }
+  if (std::max(measures.size(), histograms.size()) > kPartsMax) return std::unexpected("it has too many measures");
+  if (measures.empty() || measures[kCount].operation != Measure::Operation::count || measures[kCount].only) {
     return std::unexpected("its first measure is not a count");
   }
-  for (const auto& [operation, field, once_per_request] : measures) {
+  for (const auto& [operation, field, once_per_request, only] : measures) {
+    if (only && (operation != Measure::Operation::count || once_per_request || only->condition >= conditions.size())) {
+      return std::unexpected("only a plain count may have a condition");
+    }
     if (operation == Measure::Operation::count ? field != nullptr : !has_number(field)) {
       return std::unexpected("a measure's field does not suit its operation");
     }

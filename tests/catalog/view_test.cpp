@@ -12,6 +12,12 @@ TEST_CASE_METHOD(Stack, "a materialized view gives what its SELECT gives on the 
       "SELECT COUNT(*), SUM(doc_size), AVG(doc_size), SUM(req_time) FROM requests",
       "SELECT script_name, MIN(req_time), MAX(req_time), MAX(doc_size) FROM requests GROUP BY 1",
       "SELECT MIN(value), MAX(hit_count) FROM timers WHERE status = 418",
+      "SELECT script_name, SUM(status >= 500), AVG(req_time < 0.3), SHARE_BELOW(req_time, 0.5) FROM requests GROUP BY "
+      "1",
+      "SELECT TAG('release'), SUM(TAG('release') = 'R1'), AVG(TAG('release') = 'r1' OR status = 500), "
+      "AVG(NOT TAG('release') LIKE '%2' AND req_time BETWEEN 0.5 AND 1) FROM requests GROUP BY 1",
+      "SELECT SUM(TAG('op') IN ('get')), AVG(value > 0.3 AND status < 500), SUM(status IN (200, NULL)) FROM timers",
+      "SELECT SUM(status >= 500), SHARE_BELOW(doc_size, 1000), HISTOGRAM(req_time) FROM requests WHERE status = 418",
       "SELECT COUNT(*) FROM requests WHERE script_name REGEXP 'v' OR script_name REGEXP 'w' OR script_name REGEXP 'x' "
       "OR script_name REGEXP 'y' OR script_name REGEXP 'a1$'",
       "SELECT COUNT(*), SUM(doc_size), AVG(req_time), MEDIAN(req_time) FROM requests WHERE status = 418",
@@ -59,6 +65,17 @@ TEST_CASE_METHOD(Stack, "a view with a step is a timeline, and starts filled") {
         Rows{"2026-01-01 00:00:00|60|web1|60", "2026-01-01 00:01:00|60|web1|60", "2026-01-01 00:02:00|30|web1|30"});
 }
 
+TEST_CASE_METHOD(Stack, "a view's histograms merge into longer periods") {
+  for (int i = 0; i < 600; ++i, clock.advance(1s)) send(Request{.time = static_cast<float>(i) / 512}.datagram());
+  query(fmt::format("CREATE MATERIALIZED VIEW v {} AS SELECT HISTOGRAM(req_time) h FROM requests",
+                    GENERATE("", "STEP 1 MINUTE")));
+  CHECK(query("SELECT HISTOGRAM(h) FROM v") == query("SELECT HISTOGRAM(req_time) FROM requests"));
+  CHECK(query("SELECT PERCENTILE(h, 95), SHARE_BELOW(h, 0.25) FROM v") ==
+        query("SELECT PERCENTILE(req_time_histogram, 95), SHARE_BELOW(req_time_histogram, 0.25) FROM timeline"));
+  // 129 are at most 0.25 s, and two more are within 2% of that.
+  CHECK(query("SELECT ROUND(SHARE_BELOW(h, 0.25) * 600) BETWEEN 129 AND 131 FROM v") == Rows{"1"});
+}
+
 TEST_CASE_METHOD(Stack, "a view warns of the rows for which its condition fails") {
   query("CREATE MATERIALIZED VIEW v AS SELECT COUNT(*) FROM requests WHERE status * 20000000000000000 > 0");
   send(Request{}.datagram());
@@ -73,6 +90,9 @@ TEST_CASE_METHOD(Stack, "what cannot be kept current is refused with the reason"
       {"AS SELECT STDDEV(req_time) FROM requests", "STDDEV(req_time) is not"},
       {"AS SELECT COUNT(DISTINCT hostname) FROM requests", "COUNT(DISTINCT hostname) is not"},
       {"AS SELECT SUM(req_time * 2) FROM requests", "one plain numeric column"},
+      {"AS SELECT SUM(req_time > ru_utime) FROM requests", "one column or tag against constants"},
+      {"AS SELECT HISTOGRAM(doc_size) FROM requests", "must be of a time"},
+      {"AS SELECT SHARE_BELOW(req_time, ru_utime) FROM requests", "the limit must be a number"},
       {"AS SELECT PERCENTILE(req_time, 101) FROM requests", "from 0 to 100"},
       {"AS SELECT hostname, COUNT(*) FROM requests", "neither in GROUP BY"},
       {"AS SELECT COUNT(*) FROM requests GROUP BY LEFT(hostname, 2)", "group only by plain columns"},

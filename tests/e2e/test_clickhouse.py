@@ -103,6 +103,23 @@ def check_shipped_queries(server, table):
 
 
 @pytest.mark.heavy
+def test_history_that_comes_back_is_not_exported_again(start_clickhouse, export_to):
+    server = start_clickhouse()
+    daemon = export_to(server.url, "--keep-history", "--pinba-timeline-step=3600")
+    for first in range(0, len(REQUESTS), 1000):
+        await_up(daemon)
+        daemon.send(REQUESTS[first:first + 1000])
+        daemon.restart()
+    daemon.kill()
+    daemon.start()
+    assert daemon.value("SELECT SUM(req_count) FROM timeline") == len(REQUESTS)
+    daemon.stop()
+    assert stored_requests(server, "steps_v1") == len(REQUESTS)
+    assert server.query("SELECT sum(arraySum(bin_counts)) FROM pinba.steps_v1 WHERE timeline = 'timeline'") == [
+        (len(REQUESTS),)]
+
+
+@pytest.mark.heavy
 def test_three_daemons_and_two_shards_add_up_across_a_restart(start_clickhouse, export_to):
     cluster = [free_port(), free_port()]
     shards = [start_clickhouse(cluster, shard) for shard in range(2)]

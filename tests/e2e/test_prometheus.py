@@ -96,6 +96,17 @@ def test_keys_past_the_cap_are_counted_together(serve):
     assert (overflowed["script",], overflowed["host",]) == (1, 0)
 
 
+def test_a_new_script_takes_the_place_of_one_that_has_been_idle(serve):
+    daemon = serve("--prometheus-keys-max=10", "--pinba-stats-history=1")
+    daemon.send(Request(f"/junk/{number}") for number in range(20))
+
+    def errors_after_one_more():
+        daemon.send([Request("/new", status=500)])
+        return samples(daemon, "pinba_script_errors_total")
+
+    assert len(wait_until(errors_after_one_more, lambda errors: ("/new",) in errors)) == 11
+
+
 def test_a_report_follows_its_table_and_counts_nothing_twice(serve):
     create = "CREATE MATERIALIZED VIEW calls AS SELECT TAG('db') AS `DB name`, COUNT(*) FROM timers GROUP BY 1"
     request = Request(timers=[Timer({"db": "one"}, 0.5), Timer({"db": ""}, 0.5), Timer({"other": "x"}, 0.5)])

@@ -55,6 +55,20 @@ TEST_CASE_METHOD(Rig, "the step still filling is exported at the end") {
   CHECK(rows == 1);
 }
 
+TEST_CASE_METHOD(Rig, "what an earlier run counted is not exported") {
+  request_then_wait(1s);
+  const report::ReportRef timeline = catalog->find_report("timeline")->report;
+  const auto snapshot = read(timeline);
+  std::vector earlier(2, report::portable(*snapshot, snapshot->steps.front()));
+  earlier.back().time -= 10s;
+  builder.delete_all();
+  builder.inherit(timeline, earlier);
+  const bool has_own_request = GENERATE(false, true);
+  if (has_own_request) send({});
+  collector.collect_all();
+  CHECK(rows == (has_own_request ? 1 : 0));
+}
+
 TEST_CASE_METHOD(Rig, "steps go on being exported after the wall clock jumps") {
   request_then_wait(10s);
   clock.step_wall(GENERATE(-2h, 2h));

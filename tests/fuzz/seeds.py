@@ -92,9 +92,15 @@ def definitions() -> Iterator[bytes]:
         yield statement.replace(b"IF NOT EXISTS ", b"pinba.")
 
 
+def history() -> Iterator[bytes]:
+    for number, series in enumerate(["timeline", "samples", "incidents"]):
+        for file in sorted(ROOT.glob(f"tests/history/fixtures/*/history/{series}*.log")):
+            yield bytes([number]) + file.read_bytes()
+
+
 SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "access_log": access_log, "comment": comment, "definitions": definitions, "packet": packet,
-    "config": config, "mysql": mysql, "sql": sql}
+    "config": config, "history": history, "mysql": mysql, "sql": sql}
 
 
 def main(name: str, directory: str) -> None:

@@ -16,6 +16,7 @@ logged() { [[ $(journalctl --no-pager -o cat -u pinbad "${@:2}") == *"$1"* ]]; }
 status_matches() { [[ $(property StatusText) =~ $1 ]]; }
 replaced() { [[ $(property ActiveState) == active && $(property MainPID) != "$1" ]]; }
 has_table() { [[ $(as_admin "SHOW TABLES LIKE 'installed'") == installed ]]; }
+requests_in_history() { as_admin 'SELECT IFNULL(SUM(req_count), 0) FROM timeline'; }
 fails() { ! "$@"; }
 apt_get() { apt-get -qq -y --no-install-recommends -o Dpkg::Use-Pty=0 -o Dpkg::Options::=--force-confold "$@"; }
 
@@ -61,10 +62,11 @@ step 'The watchdog leaves a healthy daemon alone'
 sleep 40
 [[ $(property MainPID) == "$pid" ]]
 
-step 'After kill -9 it comes back with its tables'
+step 'After kill -9 it comes back with its tables and its history'
 kill -KILL "$pid"
 eventually replaced "$pid"
 has_table
+[[ $(requests_in_history) == 3 ]]
 
 step 'The watchdog replaces a daemon that hangs'
 pid=$(property MainPID)
@@ -72,11 +74,13 @@ kill -STOP "$pid"
 eventually replaced "$pid"
 eventually logged 'Watchdog timeout'
 
-step 'An upgrade restarts it, and keeps its settings and tables'
+step 'An upgrade restarts it, and keeps its settings, tables and history'
+./main-job.sh 30002 -S $socket
 pid=$(property MainPID)
 apt_get install ./new.deb
 eventually replaced "$pid"
 has_table
+[[ $(requests_in_history) == 6 ]]
 as_grafana 'SELECT 1'
 ./main-job.sh 30002 -S $socket
 

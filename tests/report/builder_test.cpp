@@ -332,7 +332,7 @@ TEST_CASE("as a last resort the largest report gives up its oldest slices, and s
 }
 
 TEST_CASE("counters that are kept for ever only rise, with a cap on keys") {
-  Fixture fixture({.window = 60s});
+  Fixture fixture({.window = 6h});
   const ReportRef report =
       fixture.start(keyed_by(field("script_name"), {.kind = Retention::Kind::forever, .keys_max = 2}));
   for (const char* script : {"a", "b", "c", "a", "d"}) {
@@ -341,6 +341,27 @@ TEST_CASE("counters that are kept for ever only rise, with a cap on keys") {
     fixture.builder.delete_all();
   }
   CHECK(counts(*fixture.read(report)) == Counts{{"a", 2}, {"b", 1}, {"__other__", 2}});
+}
+
+TEST_CASE("a counter that has been idle for the window gives way when a new one needs the room") {
+  Fixture fixture({.window = 60s});
+  const ReportRef report =
+      fixture.start(keyed_by(field("script_name"), {.kind = Retention::Kind::forever, .keys_max = 3}));
+  const auto after = [&](Duration time, std::initializer_list<const char*> scripts) {
+    fixture.clock.advance(time);
+    for (const char* script : scripts) fixture.send({.script = script});
+    return counts(*fixture.read(report));
+  };
+  after(0s, {"a", "a"});
+  after(5s, {"b"});
+  after(5s, {"c"});
+  CHECK(after(49s, {"early"}) == Counts{{"a", 2}, {"b", 1}, {"c", 1}, {"__other__", 1}});
+  CHECK(fixture.read(report)->stats.overflowed);
+  CHECK(after(1h, {}) == Counts{{"a", 2}, {"b", 1}, {"c", 1}, {"__other__", 1}});
+  CHECK_FALSE(fixture.read(report)->stats.overflowed);
+  CHECK(after(0s, {"d", "d"}) == Counts{{"b", 1}, {"c", 1}, {"d", 2}, {"__other__", 1}});
+  // "b" comes back in the same batch that needs a place.
+  CHECK(after(0s, {"a", "b", "e"}) == Counts{{"a", 1}, {"b", 2}, {"d", 2}, {"__other__", 2}});
 }
 
 TEST_CASE("deleting empties the pool, the reports, the slow requests and the tags") {

@@ -8,13 +8,16 @@ namespace pinbad::report {
 
 using pool::field;
 
-// Stands in for SQL: it makes every Filter::Expression the same pair of functions.
-inline CompileExpression compile_to(const std::function<bool(std::optional<std::string_view>)>& text,
+// Stands in for SQL: it makes every Filter::Expression the same pair of functions. Nothing is an unknown verdict.
+inline CompileExpression compile_to(const std::function<std::optional<bool>(std::optional<std::string_view>)>& text,
                                     const std::function<bool(std::uint64_t)>& number = {}) {
   struct Test final : ExpressionTest {
-    bool passes_text(std::optional<std::string_view> value) override { return text(value); }
-    bool passes_number(std::uint64_t value) override { return number(value); }
-    std::function<bool(std::optional<std::string_view>)> text;
+    static Verdict verdict(std::optional<bool> truth) {
+      return !truth ? Verdict::unknown : *truth ? Verdict::passes : Verdict::fails;
+    }
+    Verdict judge_text(std::optional<std::string_view> value) override { return verdict(text(value)); }
+    Verdict judge_number(std::uint64_t value) override { return verdict(number(value)); }
+    std::function<std::optional<bool>(std::optional<std::string_view>)> text;
     std::function<bool(std::uint64_t)> number;
   };
   return [=](const Filter&) {

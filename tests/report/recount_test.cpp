@@ -55,6 +55,14 @@ class Dice {
       const Measure::Operation operation = pick({sum, sum, min, max});
       spec.include({operation, measured, of_timers && operation == sum && below(2) == 0});
     }
+    for (unsigned count = below(3); count > 0; --count) {
+      Condition condition{.needs_all = below(2) == 0};
+      for (unsigned tests = 1 + below(2); tests > 0; --tests)
+        condition.tests.push_back({filter(of_timers).attribute, Filter::Expression{}});
+      for (const Verdict verdict : {Verdict::passes, Verdict::unknown}) {
+        spec.include(Measure{.only = Measure::Only{spec.include(condition), verdict}});
+      }
+    }
     spec.histograms = {{}};
     if (of_timers) spec.histograms.push_back(duration_histogram(Level::timer));
     spec.retention.length = pick<Duration>({6s, 30s, kPoolWindow});
@@ -94,7 +102,10 @@ class Dice {
 };
 
 // What every Filter::Expression means here.
-bool passes_text(std::optional<std::string_view> text) { return !text || text->size() % 3 != 1; }
+std::optional<bool> passes_text(std::optional<std::string_view> text) {
+  if (text == "y") return std::nullopt;
+  return !text || text->size() % 3 != 1;
+}
 bool passes_number(std::uint64_t number) { return number > 300; }
 
 std::uint64_t number_of(const pool::Field* wanted, const Request& request, const Timer& timer) {
@@ -128,13 +139,23 @@ std::optional<std::string> text_of(const Attribute& attribute, const Request& re
   return cut(text);
 }
 
-bool passes(const Filter& filter, const Request& request, const Timer& timer) {
+std::optional<bool> passes(const Filter& filter, const Request& request, const Timer& timer) {
   const auto text = text_of(filter.attribute, request, timer);
   if (const auto* equals = std::get_if<Filter::Equals>(&filter.condition)) return text == equals->text;
   if (!filter.attribute.field->is_number()) return passes_text(text);
   const std::uint64_t number = number_of(filter.attribute.field, request, timer);
   const auto* range = std::get_if<Filter::Between>(&filter.condition);
   return range != nullptr ? number >= range->min && number <= range->max : passes_number(number);
+}
+
+Verdict verdict_on(const Condition& condition, const Request& request, const Timer& timer) {
+  bool has_unknown = false;
+  for (const Filter& test : condition.tests) {
+    const std::optional<bool> truth = passes(test, request, timer);
+    if (truth == !condition.needs_all) return condition.needs_all ? Verdict::fails : Verdict::passes;
+    has_unknown |= !truth;
+  }
+  return has_unknown ? Verdict::unknown : condition.needs_all ? Verdict::passes : Verdict::fails;
 }
 
 struct Row {
@@ -145,7 +166,7 @@ struct Row {
 void recount(const ReportSpec& spec, const Request& request, std::map<Key, Row>& rows) {
   std::set<Key> reached;
   for (const Timer& timer : spec.level == Level::timer ? request.timers : std::vector<Timer>(1)) {
-    const auto is_passed = [&](const Filter& filter) { return passes(filter, request, timer); };
+    const auto is_passed = [&](const Filter& filter) { return passes(filter, request, timer) == true; };
     Key key;
     for (const Attribute& attribute : spec.keys) key.push_back(text_of(attribute, request, timer));
     const bool lacks_tag = std::ranges::any_of(key, [](const auto& part) { return !part; });
@@ -157,6 +178,8 @@ void recount(const ReportSpec& spec, const Request& request, std::map<Key, Row>&
     row.samples.resize(spec.histograms.size());
     for (std::size_t i = 0; i < spec.measures.size(); ++i) {
       if (repeats && spec.measures[i].once_per_request) continue;
+      const auto only = spec.measures[i].only;
+      if (only && verdict_on(spec.conditions[only->condition], request, timer) != only->verdict) continue;
       row.values[i].push_back(static_cast<double>(number_of(spec.measures[i].field, request, timer)));
     }
     for (std::size_t i = 0; i < spec.histograms.size(); ++i) {

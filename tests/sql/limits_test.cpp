@@ -66,10 +66,14 @@ TEST_CASE("long lists are not nesting") {
   CHECK(run_on_small_stack(server, "SELECT 1 n" + repeated(" UNION SELECT 1", 300)) == "n\n1\n");
 }
 
-TEST_CASE("a view of itself is refused") {
+TEST_CASE("a view of itself is refused, and so is a long chain of views") {
   Server server;
   server.catalog.add("loop").definition.view_select = "SELECT * FROM loop";
-  CHECK_THAT(run_on_small_stack(server, "SELECT * FROM loop"), StartsWith("! 1064 Nested more than 256"));
+  CHECK_THAT(run_on_small_stack(server, "SELECT * FROM loop"), StartsWith("! 1064 View 'pinba.loop' refers to itself"));
+  for (int i = 0; i < 100; ++i) {
+    server.catalog.add("v" + std::to_string(i)).definition.view_select = "SELECT * FROM v" + std::to_string(i + 1);
+  }
+  CHECK_THAT(run_on_small_stack(server, "SELECT * FROM v0"), StartsWith("! 1064 Nested more than 256"));
 }
 
 TEST_CASE("tables and columns are limited") {

@@ -19,13 +19,13 @@ struct Filters {
 
 TEST_CASE_METHOD(Filters, "a predicate decides as WHERE does") {
   Predicate text = make("TAG('a') IN ('x', 'é') OR TAG('a') LIKE 'db%'");
-  CHECK(text.test(Value::of_text("E ")));
-  CHECK(text.test(Value::of_text("DB1")));
-  CHECK_FALSE(text.test(Value::of_text("y")));
-  CHECK_FALSE(text.test(Value()));
+  CHECK(text.truth(Value::of_text("E ")) == true);
+  CHECK(text.truth(Value::of_text("DB1")) == true);
+  CHECK(text.truth(Value::of_text("y")) == false);
+  CHECK(text.truth(Value()) == std::nullopt);
   Predicate number = make("status * 2 BETWEEN '1000' AND 1e4", Type::integer);
-  CHECK_THROWS_WITH(number.test(Value::of_integer(INT64_MAX)), Contains("out of range"));
-  CHECK(number.test(Value::of_integer(500)));
+  CHECK_THROWS_WITH(number.truth(Value::of_integer(INT64_MAX)), Contains("out of range"));
+  CHECK(number.truth(Value::of_integer(500)) == true);
 }
 
 TEST_CASE_METHOD(Filters, "a predicate takes one column and constants only") {
@@ -53,7 +53,7 @@ TEST_CASE_METHOD(Filters, "a predicate is charged for what it keeps, which is li
     CHECK(kept >= least);
     CHECK(kept <= most);
     for (int i = 0; i < 100; ++i)
-      CHECK_FALSE(predicate.test(type == Type::text ? Value::of_text("x") : Value::of_integer(2)));
+      CHECK(predicate.truth(type == Type::text ? Value::of_text("x") : Value::of_integer(2)) == false);
     CHECK(memory.used() == kept);
   }
   CHECK(memory.used() == 0);
@@ -63,7 +63,7 @@ TEST_CASE_METHOD(Filters, "a predicate that exists goes on working when memory i
   Predicate predicate = make("LOWER(a) LIKE 'x%'");
   MemoryLease rest(memory);
   rest.resize(memory.limit());
-  CHECK(predicate.test(Value::of_text(std::string(1000, 'X'))));
+  CHECK(predicate.truth(Value::of_text(std::string(1000, 'X'))) == true);
   CHECK_THROWS_WITH(make("a = 'x'"), StartsWith("Out of memory"));
 }
 
@@ -71,8 +71,8 @@ TEST_CASE_METHOD(Filters, "a predicate gives up on a value that would take long,
   Predicate predicate =
       make(GENERATE("LENGTH(REPEAT(a, 50000)) = 1", "REPLACE(REPEAT(a, 100), 'x', a) = 'y'",
                     "REPEAT(a, 100) LIKE CONCAT('%', a, 'y')", "CONCAT(a, a, a, a) REGEXP '(.*[0-9a-f].{200}){5}zzz'"));
-  CHECK_THROWS_WITH(predicate.test(Value::of_text(std::string(1000, 'x'))), Contains("too long"));
-  CHECK_FALSE(predicate.test(Value::of_text("")));
+  CHECK_THROWS_WITH(predicate.truth(Value::of_text(std::string(1000, 'x'))), Contains("too long"));
+  CHECK(predicate.truth(Value::of_text("")) == false);
 }
 
 TEST_CASE("a condition's canonical text ignores spacing, comments and the case of words") {

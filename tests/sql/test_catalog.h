@@ -162,7 +162,8 @@ class TestCatalog final : public Catalog {
     const std::lock_guard lock(mutex_);
     auto table = std::make_shared<TestTable>();
     table->definition = std::move(definition);
-    if (table->definition.columns.empty()) table->definition.columns = {{.name = "n", .type = Type::integer}};
+    if (table->definition.columns.empty() && table->definition.view_select.empty())
+      table->definition.columns = {{.name = "n", .type = Type::integer}};
     if (tables_.emplace(table->definition.name, table).second) return;
     if (!if_not_exists) throw Error(ErrorCode::table_exists, table->definition.name.table + " exists");
     context.warn(ErrorCode::table_exists, table->definition.name.table + " exists");
@@ -176,7 +177,12 @@ class TestCatalog final : public Catalog {
     create_table(
         {.name = name,
          .create_statement = seconds(view.window) + " " + seconds(view.step) + " " + std::string(view.select.text)},
-        view.if_not_exists, context);
+        view.if_exists == ast::IfExists::skip, context);
+  }
+
+  void create_view(const TableName& name, const ast::CreateView& view, StatementContext& context) override {
+    create_table({.name = name, .view_select = std::string(view.select.text)}, view.if_exists == ast::IfExists::skip,
+                 context);
   }
 
   void drop_tables(std::span<const TableName> names, bool if_exists, StatementContext& /*context*/) override {
@@ -196,7 +202,7 @@ class TestCatalog final : public Catalog {
     }
   }
 
-  void delete_all(const Table& table) override {
+  void delete_all(const Table& table, StatementContext& /*context*/) override {
     const std::lock_guard lock(mutex_);
     tables_.at(table.info().name)->size = 0;
   }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "pinbad/catalog/catalog.h"
+#include "pinbad/history/history.h"
 #include "pinbad/ingest/intake.h"
 #include "pinbad/pool/pool.h"
 #include "pinbad/report/builder.h"
@@ -21,12 +22,13 @@ class Stack {
     report::BuilderOptions builder;
     catalog::Options catalog;
     std::size_t query_memory = 256 * kMiB;
+    Duration later{};  // Than a ManualClock starts, on the wall clock.
   };
 
   // Throws std::runtime_error if the catalog does not open.
   explicit Stack(const Options& options)
       : query_memory(options.query_memory),
-        pool(options.pool, clock.now()),
+        pool(options.pool, set_clock(options.later)),
         intake(pool, {}, Log()),
         builder(pool, clock, options.builder, query_memory, Log()),
         catalog(open(options.catalog)),
@@ -77,6 +79,11 @@ class Stack {
     std::vector<sql::ResultColumn> columns;
     std::vector<std::string> rows;
   };
+
+  Instant set_clock(Duration later) {
+    clock.step_wall(later);
+    return clock.now();
+  }
 
   std::unique_ptr<catalog::Catalog> open(const catalog::Options& options) {
     auto opened = catalog::Catalog::open(options, {clock, intake, pool, builder, query_memory});

@@ -2,6 +2,7 @@
 
 #include <expected>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,11 +11,15 @@
 #include "pinbad/base/clock.h"
 #include "pinbad/base/log.h"
 #include "pinbad/base/statistic.h"
+#include "pinbad/history/disk.h"
 #include "pinbad/incident/thresholds.h"
 #include "pinbad/report/builder.h"
 #include "pinbad/sql/catalog.h"
 #include "pinbad/sql/session.h"
 
+namespace pinbad::history {
+class History;
+}
 namespace pinbad::incident {
 class Monitor;
 }
@@ -41,6 +46,7 @@ struct Options {
   std::vector<std::string> timeline_timer_tags;  // The keys of timeline_by_timer; if empty, the whole tag set.
   std::size_t tables_max = 2000;                 // Tables, views and databases that users define.
   incident::Thresholds incident_thresholds;
+  std::function<std::unique_ptr<history::Disk>()> open_history_disk;  // Without one, no history is kept.
 };
 
 // What the tables show. All of it must outlive the catalog.
@@ -62,8 +68,8 @@ struct NamedReport {
 // Presents the pool and the reports as SQL tables, and keeps the users' definitions. Thread-safe.
 class Catalog : public sql::Catalog {
  public:
-  // Locks the data directory, loads its definitions and starts the reports that run from the start.
-  // The error names the file and the cause.
+  // Locks the data directory, loads its definitions, starts the reports that run from the start, and gives them their
+  // history. The error names the file and the cause.
   [[nodiscard]] static std::expected<std::unique_ptr<Catalog>, std::string> open(const Options& options,
                                                                                  const Sources& sources);
 
@@ -77,7 +83,10 @@ class Catalog : public sql::Catalog {
   // What fills the table `incidents`. It has no thread until its start() is called.
   [[nodiscard]] virtual incident::Monitor& incidents() const = 0;
 
-  // Of ingest, the pool and the reports. Those with the same name are adjacent.
+  // Null if none is kept. It saves only when asked, until its save_regularly() is called.
+  [[nodiscard]] virtual history::History* history() const = 0;
+
+  // Of ingest, the pool, the reports and history. Those with the same name are adjacent.
   [[nodiscard]] virtual std::vector<Statistic> statistics() const = 0;
 
   // The Pinba_* rows of SHOW STATUS: the statistics, the version and the UDP endpoint.

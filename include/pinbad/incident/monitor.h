@@ -26,8 +26,10 @@ class Monitor {
   Monitor(std::vector<WatchedTimeline> timelines, const Thresholds& thresholds, report::Builder& builder,
           const Clock& clock, Log log);
 
-  // Goes on from `saved`, on a thread of its own. Steps that are older than the monitor only teach it the baselines.
-  void start(FinderState saved = {});
+  // Goes on from the state of an earlier run. Steps that are older than the monitor only teach it the baselines.
+  void resume(FinderState saved);
+
+  void start();  // On a thread of its own.
 
   // Examines the steps that have closed since the last call. The thread does this once a step.
   void catch_up(const std::stop_token& stop = {});

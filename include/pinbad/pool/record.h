@@ -26,7 +26,8 @@ struct Tag {
   Ref value;
 };
 
-// Times are seconds, as on the wire, but known to be from 0 to kTimeMax. Sizes are bytes.
+// Times are seconds, as on the wire, but known to be from 0 to kTimeMax. Sizes are bytes. History stores these two
+// structs word by word, so a new member has 32 bits and goes last.
 struct RequestNumbers {
   std::uint32_t request_count = 0;
   std::uint32_t document_size = 0;

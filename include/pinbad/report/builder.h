@@ -6,6 +6,7 @@
 #include "pinbad/base/clock.h"
 #include "pinbad/base/log.h"
 #include "pinbad/base/memory.h"
+#include "pinbad/report/portable_step.h"
 #include "pinbad/report/reading.h"
 
 namespace pinbad::pool {
@@ -36,6 +37,9 @@ struct BuilderUsage {
 // while they use it. Thread-safe.
 class Builder {
  public:
+  // Callers of inherit() give about this many rows at a time, so that readers and new requests wait little.
+  static constexpr std::size_t kInheritedRowsMax = 4096;
+
   // Pins, and what readers keep alive beyond options.memory, are charged to `query_memory`.
   Builder(pool::Pool& pool, const Clock& clock, const BuilderOptions& options, MemoryBudget& query_memory,
           const Log& log);
@@ -55,6 +59,15 @@ class Builder {
   void start(const ReportRef& report);
 
   [[nodiscard]] Reading read(const ReadRequest& request);
+
+  // Puts steps of an earlier timeline, newest first and in the format of this one, before those that it has. The
+  // newest may run into its oldest, and are then added to that. Returns whether it could hold older ones too.
+  // Requires that none of their events is in the timeline already.
+  bool inherit(const ReportRef& timeline, std::span<const PortableStep> steps);
+
+  // Starts a timeline with the steps of another, and not from the pool. False, with nothing done, if it has been
+  // started already.
+  bool take_over(const ReportRef& timeline, const ReportRef& predecessor, const StepConverter& converter);
 
   // Puts back the samples of an earlier run, newest batch first, and waits for that.
   void restore(SampleBatch batch);

@@ -10,13 +10,13 @@
 
 namespace pinbad::report {
 
-// A Filter::Expression, compiled by the module that knows SQL. Only the builder's thread calls it. Where it has no
-// verdict it throws a std::runtime_error that says why; the event is then left out, and counted as an error.
+// A Filter::Expression, compiled by the module that knows SQL. Only the builder's thread calls it. Where it cannot
+// be worked out it throws a std::runtime_error that says why; that is counted as an error, and as Verdict::unknown.
 class ExpressionTest {
  public:
   virtual ~ExpressionTest() = default;
-  [[nodiscard]] virtual bool passes_text(std::optional<std::string_view> text) = 0;  // Nothing for a missing tag.
-  [[nodiscard]] virtual bool passes_number(std::uint64_t number) = 0;
+  [[nodiscard]] virtual Verdict judge_text(std::optional<std::string_view> text) = 0;  // Nothing for a missing tag.
+  [[nodiscard]] virtual Verdict judge_number(std::uint64_t number) = 0;
 };
 
 // What it throws goes to the caller of Builder::acquire().
@@ -24,9 +24,12 @@ using CompileExpression = std::function<std::unique_ptr<ExpressionTest>(const Fi
 
 // A spec that is ready to be counted.
 struct CompiledSpec {
+  using Tests = std::vector<std::unique_ptr<ExpressionTest>>;
+
   std::uint64_t serial;  // From 1, and never reused.
   ReportSpec spec;
-  std::vector<std::unique_ptr<ExpressionTest>> tests;  // One for each filter; null unless it is an expression.
+  Tests tests;                         // One for each filter; null unless it is an expression.
+  std::vector<Tests> condition_tests;  // The same for each condition.
 };
 
 // Names a report, and keeps it alive: it ends soon after the last of these.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -14,13 +15,36 @@
 
 namespace pinbad::report {
 
-// One step of a timeline that had events. Each event is in exactly one step.
+// What a reader must be told about the events of some stretch of time.
+struct Caveats {
+  // By their indexes in the spec.
+  struct Parts {
+    std::bitset<ReportSpec::kPartsMax> measures;
+    std::bitset<ReportSpec::kPartsMax> histograms;
+  };
+
+  bool has_overflow = false;      // Some are under kOtherKey, for lack of room.
+  bool has_filter_error = false;  // Some met an error in a test.
+  Parts lacking;                  // Some were counted by an earlier timeline, which did not keep these.
+
+  void include(const Caveats& other) {
+    has_overflow |= other.has_overflow;
+    has_filter_error |= other.has_filter_error;
+    lacking.measures |= other.lacking.measures;
+    lacking.histograms |= other.lacking.histograms;
+  }
+};
+
+// One step of a timeline. Each event is in exactly one step.
 struct Step {
   WallTime time;     // Its start. Strictly ascending.
   Duration covered;  // The time really counted: less than a step for the first one, and for the one still filling.
   bool closed;       // It will not change again, except by merging into a coarse step.
   bool coarse;
   ChunkRef chunk;
+  ChunkRef inherited;  // The part of `chunk` that an earlier timeline counted, if any: it may be `chunk` itself.
+  Duration length{};   // Its events all came before time + length.
+  Caveats caveats;
 };
 
 // How a report is, and what it has done since it started.
@@ -54,8 +78,8 @@ struct ReportStats {
 struct Snapshot {
   ReportRef report;
   ReportStats stats;
-  std::vector<Step> steps;        // Of a timeline, oldest first.
-  std::vector<Step> quiet_steps;  // Its closed steps that had no events, and so have no chunk.
+  std::vector<Step> steps;        // Of a timeline, those that had events, oldest first.
+  std::vector<Step> quiet_steps;  // Those that had none, and have no chunk. While pinbad was down there is neither.
   std::vector<ChunkRef> chunks;   // Of any other report.
   std::vector<double> totals;     // Of each additive measure, over all rows.
 

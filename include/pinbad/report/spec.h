@@ -1,8 +1,10 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <expected>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -47,13 +49,33 @@ struct Filter {
   friend bool operator==(const Filter&, const Filter&) = default;
 };
 
+// As in SQL, where a test of NULL is unknown. In this order, AND is the least verdict and OR the greatest.
+enum class Verdict : std::uint8_t { fails, unknown, passes };
+
+// What a measure may ask of an event. Unlike a report's filters, it keeps no event out of the other measures.
+struct Condition {
+  std::vector<Filter> tests;  // Each is an expression.
+  bool needs_all = true;      // Or else any one.
+
+  friend bool operator==(const Condition&, const Condition&) = default;
+};
+
 // One number that a report keeps for each row.
 struct Measure {
   enum class Operation : std::uint8_t { count, sum, min, max };
+  static constexpr std::array kOperationNames{"count", "sum", "min", "max"};  // As SQL and the disk have them.
+
+  // The events on which one of the spec's conditions has this verdict.
+  struct Only {
+    std::size_t condition;
+    Verdict verdict;
+    friend bool operator==(const Only&, const Only&) = default;
+  };
 
   Operation operation = Operation::count;
   const pool::Field* field = nullptr;  // A number; null for a count.
   bool once_per_request = false;       // Of the timers that one request brings to a row, only the first is taken.
+  std::optional<Only> only;            // For a count.
 
   // An additive measure has a running total in each row, from which an expired slice is subtracted. Any other lives in
   // the slices alone, and is combined when it is read.
@@ -118,7 +140,9 @@ struct Retention {
   enum class Kind : std::uint8_t {
     window,    // The last `length`, sliding.
     timeline,  // Steps on the wall clock, for `length`; then coarse ones until `coarse_length`, if that is longer.
-    forever,   // Counters that only rise. They start with the last `length` of the pool.
+    // Counters that only rise. They start with the last `length` of the pool. A row that has been idle for the
+    // builder's window ends when a new one needs its place.
+    forever,
   };
 
   Kind kind = Kind::window;
@@ -139,16 +163,19 @@ inline constexpr std::string_view kOtherKey = "__other__";
 // Every kind of report compiles to this. Equal specs share one report.
 struct ReportSpec {
   static constexpr std::size_t kCount = 0;  // This measure is always a count: a row lasts for as long as it is above 0.
+  static constexpr std::size_t kPartsMax = 192;  // Of measures, and of histograms.
 
   Level level = Level::request;
   std::vector<Attribute> keys;      // A number is keyed by its decimal text.
   bool keeps_missing_tags = false;  // An event without a key's tag gets a NULL key, and is not skipped.
   std::vector<Filter> filters;
+  std::vector<Condition> conditions;
   std::vector<Measure> measures{Measure{}};
   std::vector<HistogramSpec> histograms;
   Retention retention;
 
   // These give the item's index, and add it if the spec does not have it yet.
+  std::size_t include(const Condition& condition);
   std::size_t include(const Measure& measure);
   std::size_t include(const HistogramSpec& histogram);
 

@@ -164,10 +164,21 @@ struct CreateTable {
   bool if_not_exists = false;
 };
 
-// CREATE MATERIALIZED VIEW [IF NOT EXISTS] name [WINDOW n unit] [STEP n unit] AS select
+// What IF NOT EXISTS, or OR REPLACE, says of a name that is taken.
+enum class IfExists : std::uint8_t { fail, skip, replace };
+
+// CREATE [OR REPLACE] VIEW [IF NOT EXISTS] name [(column, ...)] AS select
+struct CreateView {
+  TableName name;
+  IfExists if_exists = IfExists::fail;
+  std::vector<std::string> column_names;
+  Select select;  // Its source is select.text.
+};
+
+// CREATE [OR REPLACE] MATERIALIZED VIEW [IF NOT EXISTS] name [WINDOW n unit] [STEP n unit] AS select
 struct CreateMaterializedView {
   TableName name;
-  bool if_not_exists = false;
+  IfExists if_exists = IfExists::fail;
   std::optional<Duration> window;  // Both are above zero.
   std::optional<Duration> step;
   Select select;  // Its source is select.text.
@@ -248,8 +259,8 @@ struct Transaction {
 struct Nothing {};
 
 struct Statement {
-  std::variant<Nothing, Select, SelectInto, CreateDatabase, DropDatabase, CreateTable, CreateMaterializedView,
-               DropTable, RenameTable, ModifyTable, Write, Use, Set, Show, Kill, Transaction>
+  std::variant<Nothing, Select, SelectInto, CreateDatabase, DropDatabase, CreateTable, CreateView,
+               CreateMaterializedView, DropTable, RenameTable, ModifyTable, Write, Use, Set, Show, Kill, Transaction>
       body;
   std::string_view text;  // From its first word to its last, without the semicolon.
   std::size_t line = 1;   // On which it starts.

@@ -15,8 +15,9 @@
 namespace pinbad::sql {
 
 namespace ast {
+struct CreateView;
 struct CreateMaterializedView;
-}
+}  // namespace ast
 
 // What a catalog may ask of the statement that it serves. Outlives the Rows made for that statement.
 // Only cancel() may be called from another thread than the statement's.
@@ -82,6 +83,8 @@ class Catalog {
 
   // `definition.columns` is empty if the statement has no column list.
   virtual void create_table(TableInfo definition, bool if_not_exists, StatementContext& context) = 0;
+  // The engine has checked that its SELECT can run.
+  virtual void create_view(const TableName& name, const ast::CreateView& statement, StatementContext& context) = 0;
   virtual void create_materialized_view(const TableName& name, const ast::CreateMaterializedView& statement,
                                         StatementContext& context) = 0;
 
@@ -90,7 +93,7 @@ class Catalog {
   virtual void rename_tables(std::span<const Rename> renames) = 0;
 
   // DELETE without WHERE. Throws read_only_table for a table that does not allow it.
-  virtual void delete_all(const Table& table) = 0;
+  virtual void delete_all(const Table& table, StatementContext& context) = 0;
 };
 
 }  // namespace pinbad::sql

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -21,10 +22,10 @@ class Predicate {
   Predicate& operator=(Predicate&&) noexcept;
   ~Predicate();
 
-  // Whether WHERE keeps a row that has this cell, which is as Cursor::get() gives it and may be NULL.
+  // Its value for this cell, which is as Cursor::get() gives it and may be NULL. Nothing if the value is NULL.
   // Throws Error where a SELECT would fail, and instead of working for more than some tens of milliseconds. It stays
   // usable after that. Its buffers may take a few KiB of `memory` even when that is full.
-  [[nodiscard]] bool test(const Value& cell);
+  [[nodiscard]] std::optional<bool> truth(const Value& cell);
 
  private:
   struct Bound;

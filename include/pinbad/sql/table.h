@@ -50,6 +50,7 @@ struct TableInfo {
   std::string comment;
   bool has_tags = false;  // TAG('name') may be asked of its rows.
   // If not empty, this is a view: the engine runs this SELECT in its place, and Catalog::read() never sees it.
+  // Its `columns` then give only names, in place of the SELECT's, and may be empty.
   std::string view_select;
   // If not empty, the statement that SHOW CREATE shows in place of a CREATE TABLE.
   std::string create_statement;

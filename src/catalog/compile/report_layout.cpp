@@ -10,6 +10,32 @@ namespace pinbad::catalog {
 
 using Kind = ReportColumn::Kind;
 
+bool ReportColumn::is_among(const report::Caveats::Parts& parts) const {
+  switch (kind) {
+    case Kind::total:
+    case Kind::per_second:
+    case Kind::percent:
+    case Kind::mean:
+    case Kind::merged:
+    case Kind::passed_count:
+    case Kind::passed_mean:
+    case Kind::passed_share:
+      return parts.measures[index];
+    case Kind::percentile:
+    case Kind::histogram:
+    case Kind::pinba2_percentile:
+    case Kind::pinba2_histogram:
+      return parts.histograms[index];
+    case Kind::key:
+    case Kind::index_value:
+    case Kind::interval:
+    case Kind::step_time:
+    case Kind::step_seconds:
+      break;
+  }
+  return false;
+}
+
 std::size_t ReportLayout::add_key(const report::Attribute& attribute, std::string name) {
   spec.keys.push_back(attribute);
   key_names.push_back(std::move(name));
@@ -33,6 +59,16 @@ void ReportLayout::show_histogram(std::string name, Kind kind, const report::His
                          : kind == Kind::pinba2_histogram ? sql::Type::text
                                                           : sql::Type::real;
   columns.push_back({{std::move(name), type}, kind, spec.include(histogram), divisor_of(histogram.sample), percent});
+}
+
+void ReportLayout::show_condition(std::string name, Kind kind, const report::Condition& condition) {
+  const auto count_of = [&](report::Verdict verdict) {
+    return spec.include(report::Measure{.only = report::Measure::Only{spec.include(condition), verdict}});
+  };
+  columns.push_back({.column = {std::move(name), kind == Kind::passed_count ? sql::Type::integer : sql::Type::real},
+                     .kind = kind,
+                     .index = count_of(report::Verdict::passes),
+                     .unknown_index = count_of(report::Verdict::unknown)});
 }
 
 void ReportLayout::show_step() {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "catalog/compile/field_values.h"
-#include "pinbad/report/spec.h"
+#include "pinbad/report/snapshot.h"
 #include "pinbad/sql/table.h"
 
 namespace pinbad::catalog {
@@ -23,6 +23,12 @@ struct ReportColumn {
     mean,
     merged,  // Of a measure that is not additive.
 
+    // Of a condition. `index` is the measure that counts the events which pass it, and `unknown_index` the one that
+    // counts those on which it is NULL.
+    passed_count,
+    passed_mean,
+    passed_share,  // The same, but not rounded.
+
     percentile,  // `index` is into the spec's histograms.
     histogram,
     pinba2_percentile,
@@ -38,6 +44,10 @@ struct ReportColumn {
   std::size_t index = 0;
   double divisor = 1;  // From the stored unit to the column's.
   double percent = 0;
+  std::size_t unknown_index = 0;
+
+  // Whether it is worked out from one of these.
+  [[nodiscard]] bool is_among(const report::Caveats::Parts& parts) const;
 
   // Whether it is a running total, times a number that is the same for all rows of a window.
   [[nodiscard]] bool follows_total() const {
@@ -79,6 +89,7 @@ struct ReportLayout {
   void show(std::string name, ReportColumn::Kind kind, const report::Measure& measure);
   void show_histogram(std::string name, ReportColumn::Kind kind, const report::HistogramSpec& histogram,
                       double percent = 0);
+  void show_condition(std::string name, ReportColumn::Kind kind, const report::Condition& condition);
   void show_step();
 
   void require_text(const report::Attribute& attribute, std::string_view value);

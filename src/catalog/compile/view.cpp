@@ -1,6 +1,7 @@
 #include "catalog/compile/view.h"
 
 #include <algorithm>
+#include <array>
 
 #include <fmt/core.h>
 
@@ -19,9 +20,20 @@ using report::Level;
 using report::sum_of;
 using sql::Type;
 using sql::ast::Expr;
+using sql::ast::Operator;
 
 constexpr std::int64_t kStepsMax = 10'000;
 constexpr Duration kWindowMax = std::chrono::days(366);
+
+// Whether its value is always 0, 1 or NULL.
+bool is_test(const Expr& expr) {
+  using enum Operator;
+  constexpr std::array kTests{
+      logical_or,    logical_and, logical_xor,      logical_not, equal,   not_equal, null_safe_equal, less,
+      less_or_equal, greater,     greater_or_equal, is_null,     is_true, is_false,  between,         like,
+      regexp,        in};
+  return std::ranges::any_of(kTests, [&](Operator op) { return expr.is(op); });
+}
 
 class ViewCompiler {
  public:
@@ -52,10 +64,12 @@ class ViewCompiler {
   ReportLayout compile() && {
     check_clauses();
     read_source();
-    if (select_.where) read_condition(*select_.where);
+    if (select_.where) read_tests(*select_.where, Operator::logical_and, layout_.spec.filters);
     for (const sql::ast::Ordering& grouping : select_.group_by) read_key(resolve(grouping));
     for (const sql::ast::SelectItem& item : select_.items) read_item(item);
-    if (std::max({layout_.spec.keys.size(), layout_.spec.filters.size(), layout_.columns.size() / 2}) > kListItemsMax) {
+    std::size_t tests = layout_.spec.filters.size();
+    for (const report::Condition& condition : layout_.spec.conditions) tests += condition.tests.size();
+    if (std::max({layout_.spec.keys.size(), tests, layout_.columns.size() / 2}) > kListItemsMax) {
       refuse_view(fmt::format("it has more than {0} keys, {0} tests or {1} columns", kListItemsMax, 2 * kListItemsMax));
     }
     return std::move(layout_);
@@ -114,15 +128,30 @@ class ViewCompiler {
     return Attribute{column->field};
   }
 
-  void read_condition(const Expr& condition) {
-    if (condition.is(sql::ast::Operator::logical_and)) {
-      for (const Expr& part : condition.args) read_condition(part);
+  // Splits `condition` at each `joiner`.
+  void read_tests(const Expr& condition, Operator joiner, std::vector<report::Filter>& tests) const {
+    if (condition.is(joiner)) {
+      for (const Expr& part : condition.args) read_tests(part, joiner, tests);
       return;
     }
     const Expr* tested = sql::find_subject(condition);
     if (tested == nullptr) refuse_view(fmt::format("{} does not test a column or a tag", condition.text));
-    layout_.spec.filters.push_back(
-        {find_subject(*tested).value(), report::Filter::Expression{sql::canonical_text(condition)}});
+    tests.push_back({find_subject(*tested).value(), report::Filter::Expression{sql::canonical_text(condition)}});
+  }
+
+  [[nodiscard]] report::Condition read_condition(const Expr& test) const {
+    report::Condition condition{.needs_all = !test.is(Operator::logical_or)};
+    read_tests(test, condition.needs_all ? Operator::logical_and : Operator::logical_or, condition.tests);
+    return condition;
+  }
+
+  // SHARE_BELOW(column, limit) is the share of `column <= limit`.
+  [[nodiscard]] report::Condition read_limit(const Expr& call) const {
+    if (call.args[1].kind != Expr::Kind::number)
+      refuse_view(fmt::format("in {}, the limit must be a number", call.text));
+    return {
+        {{{measured(call)},
+          report::Filter::Expression{fmt::format("{} <= {}", sql::canonical_text(call.args[0]), call.args[1].text)}}}};
   }
 
   // As SQL does: a number is a position, and a name is a column before it is an alias.
@@ -172,6 +201,10 @@ class ViewCompiler {
         return layout_.show(name, Kind::total, {});
       }
     } else if ((call.is_call("sum") || call.is_call("avg")) && arguments == 1) {
+      if (is_test(call.args[0])) {
+        return layout_.show_condition(name, call.is_call("sum") ? Kind::passed_count : Kind::passed_mean,
+                                      read_condition(call.args[0]));
+      }
       return layout_.show(name, call.is_call("sum") ? Kind::total : Kind::mean, sum_of(measured(call)));
     } else if ((call.is_call("min") || call.is_call("max")) && arguments == 1) {
       using enum report::Measure::Operation;
@@ -180,10 +213,16 @@ class ViewCompiler {
       layout_.show_histogram(name, Kind::percentile, {.sample = measured(call)}, arguments == 1 ? 50 : percent(call));
       layout_.columns.back().column.type = type_of(*measured(call));
       return;
+    } else if (call.is_call("histogram") && arguments == 1) {
+      if (type_of(*measured(call)) != Type::real) refuse_view(fmt::format("{} must be of a time", call.text));
+      return layout_.show_histogram(name, Kind::histogram, {.sample = measured(call)});
+    } else if (call.is_call("share_below") && arguments == 2) {
+      return layout_.show_condition(name, Kind::passed_share, read_limit(call));
     }
-    refuse_view(fmt::format(
-        "{} is not a column, TAG('name'), COUNT(*), or SUM, AVG, MIN, MAX, PERCENTILE or MEDIAN of a column",
-        call.text));
+    refuse_view(
+        fmt::format("{} is not a column, TAG('name'), COUNT(*), SUM or AVG of a column or a test, or MIN, MAX, MEDIAN, "
+                    "PERCENTILE, HISTOGRAM or SHARE_BELOW of a column",
+                    call.text));
   }
 
   [[nodiscard]] const pool::Field* measured(const Expr& call) const {

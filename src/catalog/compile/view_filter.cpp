@@ -6,19 +6,22 @@
 namespace pinbad::catalog {
 namespace {
 
-using sql::Value;
+using report::Verdict;
 
 class SqlTest final : public report::ExpressionTest {
  public:
   SqlTest(const pool::Field& field, std::string_view condition, const Sources& sources)
       : field_(field), predicate_(condition, type_of(field), sources.builder.definition_memory(), sources.clock) {}
 
-  bool passes_text(std::optional<std::string_view> text) override { return predicate_.test(text_or_null(text)); }
-  bool passes_number(std::uint64_t number) override {
-    return predicate_.test(number_value(divisor_of(&field_), number));
-  }
+  Verdict judge_text(std::optional<std::string_view> text) override { return judge(text_or_null(text)); }
+  Verdict judge_number(std::uint64_t number) override { return judge(number_value(divisor_of(&field_), number)); }
 
  private:
+  Verdict judge(const sql::Value& cell) {
+    const std::optional<bool> truth = predicate_.truth(cell);
+    return !truth ? Verdict::unknown : *truth ? Verdict::passes : Verdict::fails;
+  }
+
   const pool::Field& field_;
   sql::Predicate predicate_;
 };

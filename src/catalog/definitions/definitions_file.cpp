@@ -27,20 +27,6 @@ std::string last_line(std::string_view text) {
   return fmt::format("-- end, checksum {:016x}\n", hash);
 }
 
-std::unexpected<std::string> system_failure(std::string_view action, const std::filesystem::path& path,
-                                            int error = errno) {
-  return std::unexpected(fmt::format("cannot {} {}: {}", action, path.native(), std::system_category().message(error)));
-}
-
-bool write_all(const Descriptor& file, std::string_view text) {
-  while (!text.empty()) {
-    const ssize_t written = write(file.get(), text.data(), text.size());
-    if (written < 0 && errno != EINTR) return false;
-    if (written > 0) text.remove_prefix(static_cast<std::size_t>(written));
-  }
-  return true;
-}
-
 }  // namespace
 
 std::string seal_definitions(std::string_view statements) {
@@ -67,11 +53,11 @@ std::expected<void, std::string> check_definitions(std::string_view text) {
 std::expected<DefinitionsFile, std::string> DefinitionsFile::open(const std::filesystem::path& directory) {
   std::error_code error;
   std::filesystem::create_directories(directory, error);
-  if (error) return system_failure("make the data directory", directory, error.value());
+  if (error) return file_failure("make the data directory", directory, error.value());
   Descriptor descriptor(::open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!descriptor) return system_failure("open the data directory", directory);
+  if (!descriptor) return file_failure("open the data directory", directory);
   if (flock(descriptor.get(), LOCK_EX | LOCK_NB) != 0) {
-    if (errno != EWOULDBLOCK) return system_failure("lock the data directory", directory);
+    if (errno != EWOULDBLOCK) return file_failure("lock the data directory", directory);
     return std::unexpected(fmt::format("the data directory {} is in use by another pinbad", directory.native()));
   }
   return DefinitionsFile(directory, std::move(descriptor));
@@ -82,7 +68,7 @@ std::string DefinitionsFile::path() const { return directory_path_ / kFileName; 
 std::expected<std::string, std::string> DefinitionsFile::load() const {
   const auto text = read_file(path(), /*bytes_max=*/SIZE_MAX);
   if (!text && text.error() == std::errc::no_such_file_or_directory) return "";
-  if (!text) return system_failure("read", path(), text.error().value());
+  if (!text) return file_failure("read", path(), text.error().value());
   if (const auto checked = check_definitions(*text); !checked) return std::unexpected(path() + " " + checked.error());
   return *text;
 }
@@ -93,10 +79,9 @@ std::expected<void, std::string> DefinitionsFile::save(std::string_view statemen
       renameat(directory_.get(), kNewFileName, directory_.get(), kFileName) != 0) {
     const int error = errno;
     unlinkat(directory_.get(), kNewFileName, 0);
-    return system_failure("write", path(), error);
+    return file_failure("write", path(), error);
   }
-  // Some file systems cannot sync a directory, and the rename cannot be taken back, so the outcome is not checked.
-  fsync(directory_.get());
+  sync_directory(directory_path_);
   return {};
 }
 

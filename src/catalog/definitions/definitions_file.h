@@ -16,7 +16,7 @@ namespace pinbad::catalog {
 // Whether `text` is whole and of a format that this release knows; if not, the reason.
 [[nodiscard]] std::expected<void, std::string> check_definitions(std::string_view text);
 
-// The one file of a data directory. The directory is locked while this lives. Not thread-safe.
+// The definitions in a data directory. The directory is locked while this lives. Not thread-safe.
 class DefinitionsFile {
  public:
   // Makes the directory if need be. Errors name the path and the cause.

@@ -12,6 +12,7 @@ namespace pinbad::catalog {
 using sql::Error;
 using sql::ErrorCode;
 using sql::quote_identifier;
+using sql::ast::IfExists;
 
 Schema::Schema(std::function<std::vector<TableRef>()> make_defaults) : make_defaults_(std::move(make_defaults)) {
   add_default_database();
@@ -63,15 +64,21 @@ bool Schema::drop_database(const std::string& name, bool if_exists) {
   return true;
 }
 
-bool Schema::add(TableRef table, bool if_not_exists) {
+bool Schema::add(TableRef table, IfExists if_exists) {
   const sql::TableName name = table->info().name;
   if (!databases_.contains(name.database))
     throw Error(ErrorCode::unknown_database, fmt::format("Unknown database '{}'", name.database));
   if (const auto found = tables_.find(name); found != tables_.end()) {
     const auto& [existing, is_built_in] = found->second;
-    if (!is_built_in && !if_not_exists)
+    if (!is_built_in && if_exists == IfExists::fail) {
       throw Error(ErrorCode::table_exists, fmt::format("Table '{}' already exists", name.table));
-    if (!is_built_in || (if_not_exists && existing->info() == table->info())) return false;
+    }
+    if (if_exists == IfExists::skip && (!is_built_in || existing->info() == table->info())) return false;
+    if (!is_built_in && existing->definition().index() != table->definition().index()) {
+      throw Error(ErrorCode::not_a_view,
+                  fmt::format("'{}.{}' is not a {}view; drop it first", name.database, name.table,
+                              std::holds_alternative<View>(table->definition()) ? "plain " : "materialized "));
+    }
   }
   tables_[name] = {std::move(table)};
   return true;
@@ -89,7 +96,10 @@ void Schema::rename(const sql::Rename& rename) {
     throw Error(ErrorCode::unknown_table,
                 fmt::format("Table '{}.{}' doesn't exist", rename.from.database, rename.from.table));
   if (find(rename.to)) throw Error(ErrorCode::table_exists, fmt::format("Table '{}' already exists", rename.to.table));
-  add(table->renamed(rename.to), false);
+  if (std::holds_alternative<View>(table->definition()) && rename.from.database != rename.to.database) {
+    throw Error(ErrorCode::syntax, "A view cannot move to another database, where its SELECT would mean other tables");
+  }
+  add(table->renamed(rename.to), IfExists::fail);
   drop(rename.from, false);
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "catalog/definitions/table.h"
+#include "pinbad/sql/ast.h"
 
 namespace pinbad::catalog {
 
@@ -27,7 +28,7 @@ class Schema {
 
   bool create_database(const std::string& name, bool if_not_exists);
   bool drop_database(const std::string& name, bool if_exists);
-  bool add(TableRef table, bool if_not_exists);
+  bool add(TableRef table, sql::ast::IfExists if_exists);
   bool drop(const sql::TableName& name, bool if_exists);
   void rename(const sql::Rename& rename);
 

@@ -39,6 +39,13 @@ bool is_unchanged(Columns given, Columns declared, std::size_t column) {
   return column < given.size() && given[column].type == declared[column].type;
 }
 
+// Empty if it is no view.
+std::string view_statement(const Definition& definition, std::string_view name) {
+  if (const auto* view = std::get_if<View>(&definition)) return fmt::format("CREATE VIEW {} {}", name, view->clauses);
+  const auto* view = std::get_if<MaterializedView>(&definition);
+  return view == nullptr ? "" : fmt::format("CREATE MATERIALIZED VIEW {} {}", name, view->clauses);
+}
+
 class ConvertingCursor final : public sql::Cursor {
  public:
   ConvertingCursor(std::unique_ptr<sql::Cursor> inner, Columns given, Columns declared)
@@ -114,10 +121,7 @@ Table::Table(sql::TableInfo declared, Definition definition, ProviderRef provide
   } else {
     bind_columns();
   }
-  if (const auto* view = std::get_if<MaterializedView>(&definition_)) {
-    info_.create_statement =
-        fmt::format("CREATE MATERIALIZED VIEW {} {}", sql::quote_identifier(info_.name.table), view->clauses);
-  }
+  info_.create_statement = view_statement(definition_, sql::quote_identifier(info_.name.table));
 }
 
 void Table::bind_columns() {
@@ -144,9 +148,7 @@ std::shared_ptr<const Table> Table::renamed(const sql::TableName& name) const {
 
 std::string Table::create_statement() const {
   const std::string name = sql::quote_identifier(info_.name.database) + "." + sql::quote_identifier(info_.name.table);
-  if (const auto* view = std::get_if<MaterializedView>(&definition_)) {
-    return fmt::format("CREATE MATERIALIZED VIEW {} {}", name, view->clauses);
-  }
+  if (!std::holds_alternative<CommentTable>(definition_)) return view_statement(definition_, name);
   if (declared_.columns.empty())
     return fmt::format("CREATE TABLE {} ENGINE=PINBA COMMENT={}", name, sql::quote_string(info_.comment));
   return sql::create_table_sql(declared_, /*qualified=*/true);

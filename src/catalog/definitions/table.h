@@ -15,7 +15,10 @@ struct CommentTable {};
 struct MaterializedView {
   std::string clauses;  // What follows its name.
 };
-using Definition = std::variant<CommentTable, MaterializedView>;
+struct View {
+  std::string clauses;
+};
+using Definition = std::variant<CommentTable, MaterializedView, View>;
 
 // A provider under a name, with the columns that its creator declared. They bind by position: names and types are the
 // creator's, a table may stop early, and columns past the provider's are NULL. Immutable.
@@ -28,6 +31,7 @@ class Table final : public sql::Table {
 
   [[nodiscard]] const sql::TableInfo& info() const override { return info_; }
   [[nodiscard]] const TableProvider& provider() const { return *provider_; }
+  [[nodiscard]] const Definition& definition() const { return definition_; }
   [[nodiscard]] const sql::TableName& first_name() const { return first_name_; }  // Before any RENAME.
 
   [[nodiscard]] std::shared_ptr<const Table> renamed(const sql::TableName& name) const;

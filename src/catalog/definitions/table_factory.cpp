@@ -1,6 +1,6 @@
 #include "catalog/definitions/table_factory.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "catalog/compile/comment.h"
 #include "catalog/compile/view.h"
@@ -106,9 +106,26 @@ TableRef TableFactory::view(const sql::TableName& name, const sql::ast::CreateMa
       });
 }
 
+TableRef TableFactory::view(const sql::TableName& name, const sql::ast::CreateView& statement, Origin origin) const {
+  const auto provider = std::make_shared<TableProvider>();
+  provider->view_select = statement.select.text;
+  std::vector<std::string> quoted;
+  for (const std::string& column : statement.column_names) {
+    provider->columns.push_back({column});
+    quoted.push_back(sql::quote_identifier(column));
+  }
+  const std::string list = quoted.empty() ? "" : fmt::format("({}) ", fmt::join(quoted, ", "));
+  return make({.name = name}, View{list + "AS " + provider->view_select}, origin, {{"broken", sql::Type::text}},
+              [&] { return provider; });
+}
+
 std::vector<TableRef> TableFactory::default_tables() const {
   std::vector<TableRef> tables;
   for (sql::ast::Statement& statement : sql::parse_script(kDefaultTables)) {
+    if (auto* create_view = std::get_if<sql::ast::CreateView>(&statement.body)) {
+      tables.push_back(view({std::string(kDefaultDatabase), create_view->name.table}, *create_view, Origin::stored));
+      continue;
+    }
     sql::TableInfo& definition = std::get<sql::ast::CreateTable>(statement.body).definition;
     definition.name.database = kDefaultDatabase;
     tables.push_back(table(definition, Origin::stored));
@@ -129,9 +146,12 @@ void TableFactory::replay(std::string_view statements, Schema& schema) const {
 void TableFactory::replay(const sql::ast::Statement& statement, Schema& schema) const {
   namespace ast = sql::ast;
   if (const auto* create = std::get_if<ast::CreateTable>(&statement.body)) {
-    schema.add(table(create->definition, Origin::stored), create->if_not_exists);
-  } else if (const auto* create_view = std::get_if<ast::CreateMaterializedView>(&statement.body)) {
-    schema.add(view(create_view->name, *create_view, Origin::stored), create_view->if_not_exists);
+    schema.add(table(create->definition, Origin::stored),
+               create->if_not_exists ? ast::IfExists::skip : ast::IfExists::fail);
+  } else if (const auto* materialized = std::get_if<ast::CreateMaterializedView>(&statement.body)) {
+    schema.add(view(materialized->name, *materialized, Origin::stored), materialized->if_exists);
+  } else if (const auto* plain = std::get_if<ast::CreateView>(&statement.body)) {
+    schema.add(view(plain->name, *plain, Origin::stored), plain->if_exists);
   } else if (const auto* drop = std::get_if<ast::DropTable>(&statement.body)) {
     for (const sql::TableName& name : drop->names) schema.drop(name, drop->if_exists);
   } else if (const auto* create_database = std::get_if<ast::CreateDatabase>(&statement.body)) {

@@ -19,6 +19,8 @@ class TableFactory {
   [[nodiscard]] TableRef table(const sql::TableInfo& declared, Origin origin) const;
   [[nodiscard]] TableRef view(const sql::TableName& name, const sql::ast::CreateMaterializedView& statement,
                               Origin origin) const;
+  // Its SELECT is bound when it is read, so it may name tables that are made later.
+  [[nodiscard]] TableRef view(const sql::TableName& name, const sql::ast::CreateView& statement, Origin origin) const;
 
   // Those of conf/default_tables.sql.
   [[nodiscard]] std::vector<TableRef> default_tables() const;

@@ -152,6 +152,7 @@ void check_together(const Settings& s) {
   if (s.listener.access_log_port != 0 && s.listener.access_log_port == s.listener.port) {
     throw Failure("access_log_port must differ from pinba_port");
   }
+  if (s.keep_history && s.datadir.empty()) throw Failure("keep_history needs datadir, the directory to keep it in");
   if (s.require_secure_transport && !s.ssl) throw Failure("require_secure_transport needs ssl, which is off");
   if ((s.skip_networking || s.server.bind_address.empty()) && s.server.socket.empty()) {
     throw Failure("with skip_networking or an empty bind_address, no SQL client could connect; set socket");

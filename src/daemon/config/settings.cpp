@@ -55,6 +55,8 @@ std::vector<Setting> general_settings(Settings& s) {
   return {
       {"datadir", text(s.datadir, "DIRECTORY"),
        "Where table definitions are stored; made if it is missing. Without one, they last until exit."},
+      {"keep_history", on_off(s.keep_history),
+       "Whether timelines, stepped views, samples and incidents are written to datadir, and come back at a start."},
       reloading({"log_level", log_level(s.log_level), "debug, info, warning or error. The log is standard error."}),
   };
 }

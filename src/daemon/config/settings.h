@@ -29,6 +29,7 @@ struct Settings {
 
   std::size_t query_memory = 256 * kMiB;
   std::string datadir;
+  bool keep_history = false;
   std::string allow{ingest::AllowList::kDefault};
   std::vector<std::string> rewrites;
   std::string root_password;

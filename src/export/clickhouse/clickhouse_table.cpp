@@ -78,8 +78,7 @@ void put_seconds(Duration duration, std::string& out) {
 }
 
 // Bins carry their value and not their number, so that queries need no formula and old rows outlive a change of scale.
-void put_histogram(HistogramView histogram, std::string& out) {
-  const std::vector<Bin> bins = histogram.bins();
+void put_histogram(std::span<const Bin> bins, std::string& out) {
   put_size(bins.size(), out);
   for (const Bin& bin : bins) {
     put_fixed(std::bit_cast<std::uint32_t>(static_cast<float>(log_scale::value_of(bin.bucket) / std::micro::den)), out);
@@ -139,7 +138,12 @@ RowEncoder::RowEncoder(const Origin& origin, std::string_view name, const std::v
   PINBAD_ASSERT(spec == snapshot.spec());
 }
 
-void RowEncoder::append(const report::Step& step, std::size_t cell, std::string& out) {
+bool RowEncoder::append(const report::Step& step, std::size_t cell, std::string& out) {
+  step.chunk->read_amounts(cell, amounts_);
+  std::vector<Bin> bins = step.chunk->histogram(cell, histogram_).bins();
+  if (step.inherited) subtract(*step.inherited, step.chunk->rows()[cell], bins);
+  if (amounts_[report::ReportSpec::kCount] == 0) return false;
+
   put_text(name_, out);
   put_seconds(step.time.time_since_epoch(), out);
   put_seconds(snapshot_.spec().retention.step, out);
@@ -147,13 +151,26 @@ void RowEncoder::append(const report::Step& step, std::size_t cell, std::string&
   put_fixed(origin_.boot_id, out);
   append_keys(step.chunk->rows()[cell], out);
 
-  step.chunk->read_amounts(cell, amounts_);
   for (const std::optional<std::size_t> measure : measures_) {
     const report::Amount sum = measure ? amounts_[*measure] : 0;
     put_fixed(static_cast<std::uint64_t>(std::min<report::Amount>(sum, std::numeric_limits<std::uint64_t>::max())),
               out);
   }
-  put_histogram(step.chunk->histogram(cell, histogram_), out);
+  put_histogram(bins, out);
+  return true;
+}
+
+// Takes what `part` has of the row from amounts_ and `bins`.
+void RowEncoder::subtract(const report::Chunk& part, report::RowId row, std::vector<Bin>& bins) {
+  const auto cell = static_cast<std::size_t>(std::ranges::lower_bound(part.rows(), row) - part.rows().begin());
+  if (cell == part.size() || part.rows()[cell] != row) return;
+  std::vector<report::Amount> amounts(amounts_.size());
+  part.read_amounts(cell, amounts);
+  std::ranges::transform(amounts_, amounts, amounts_.begin(), std::minus());
+  part.histogram(cell, histogram_).for_each([&](Bin bin) {
+    std::ranges::lower_bound(bins, bin.bucket, {}, &Bin::bucket)->count -= bin.count;
+  });
+  std::erase_if(bins, [](Bin bin) { return bin.count == 0; });
 }
 
 // A missing tag has an empty name as well as an empty value, or its row would replace that of an empty tag.

@@ -33,9 +33,11 @@ class RowEncoder {
   RowEncoder(const Origin& origin, std::string_view name, const std::vector<std::string>& key_names,
              const report::Snapshot& snapshot);
 
-  void append(const report::Step& step, std::size_t cell, std::string& out);
+  // Leaves out what the step has inherited, which an earlier run has exported. False if that was all of the cell.
+  bool append(const report::Step& step, std::size_t cell, std::string& out);
 
  private:
+  void subtract(const report::Chunk& part, report::RowId row, std::vector<Bin>& bins);
   void append_keys(report::RowId row, std::string& out) const;
 
   const Origin& origin_;

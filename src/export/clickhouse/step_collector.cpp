@@ -91,15 +91,14 @@ void StepCollector::collect(bool open_too) {
 void StepCollector::encode(Timeline& timeline, const report::Snapshot& snapshot, bool open_too) {
   RowEncoder encoder(origin_, timeline.table.name(), timeline.table.current()->key_names, snapshot);
   for (const report::Step& step : snapshot.steps) {
-    // Coarse steps are made of fine ones, which have been sent.
-    if (step.coarse || step.time <= timeline.done_through) continue;
+    // Coarse steps are made of fine ones, which have been sent; and so has what an earlier run counted.
+    if (step.coarse || step.inherited == step.chunk || step.time <= timeline.done_through) continue;
     if (!step.closed && !open_too) {
       timeline.filling = step.time;
       return;
     }
     for (std::size_t cell = 0; cell < step.chunk->size(); ++cell) {
-      encoder.append(step, cell, encoded_);
-      ++encoded_rows_;
+      if (encoder.append(step, cell, encoded_)) ++encoded_rows_;
       if (encoded_.size() >= kBatchBytes) flush();
     }
     timeline.done_through = step.time;

@@ -57,6 +57,7 @@ report::ReportSpec twin_of(report::ReportSpec spec, const PrometheusOptions& opt
   for (const double seconds : options.buckets) scale.edges.push_back(std::round(seconds * std::micro::den));
   spec.histograms = {report::duration_histogram(spec.level, std::move(scale))};
   for (report::Attribute& key : spec.keys) key.width = std::min(key.width, kLabelBytesMax);
+  spec.conditions.clear();
   spec.measures.clear();
   for (const Counter& counter : counters_of(spec.level)) spec.measures.push_back(counter.measure);
   spec.measures.push_back(sum_of(spec.histograms.front().sample));
@@ -99,8 +100,8 @@ void ReportMetrics::write(Exposition& out) {
   follow_tables();
   const std::scoped_lock lock(mutex_);
   report::ReadRequest request;
-  std::vector<const Twin*> running;
-  for (const Twin& twin : twins_) {
+  std::vector<Twin*> running;
+  for (Twin& twin : twins_) {
     if (!twin.table.current()) continue;
     request.reports.push_back(twin.table.current()->report);
     running.push_back(&twin);
@@ -115,7 +116,7 @@ void ReportMetrics::write(Exposition& out) {
   }
   for (std::size_t i = 0; i < running.size(); ++i) {
     out.family("pinbad_prometheus_report_overflowed", MetricType::gauge,
-               "1 if the report has met more keys than it may keep, and counts the rest as __other__.");
+               "1 if the report has lately met more keys than it may keep, and counted the rest as __other__.");
     out.sample(label("report", running[i]->name), reading.reports[i]->stats.overflowed ? 1 : 0);
   }
   for (std::size_t i = 0; i < running.size(); ++i) {
@@ -125,7 +126,7 @@ void ReportMetrics::write(Exposition& out) {
   }
 }
 
-ReportMetrics::Totals ReportMetrics::totals_of(const Twin& twin, const report::Snapshot& snapshot) const {
+ReportMetrics::Totals ReportMetrics::totals_of(Twin& twin, const report::Snapshot& snapshot) const {
   const std::vector<std::string> names = label_names(twin.table.current()->key_names);
   const std::size_t sum_count = twin.table.current()->report->spec.measures.size();
   report::RowMerger histograms(snapshot);
@@ -141,10 +142,13 @@ ReportMetrics::Totals ReportMetrics::totals_of(const Twin& twin, const report::S
     for (std::size_t i = 0; i < sum_count; ++i) values[i] += snapshot.total(row, i);
     for (const Bin& bin : histograms.bins(row, 0)) values[sum_count + bin.bucket] += static_cast<double>(bin.count);
   }
+  // A label set that has given way to another starts from 0 if it returns.
+  std::erase_if(twin.counted_before, [&](const auto& before) {
+    const auto now = totals.find(before.first);
+    return now == totals.end() || !std::ranges::equal(now->second, before.second, std::greater_equal());
+  });
   for (const auto& [labels, before] : twin.counted_before) {
-    if (const auto now = totals.find(labels); now != totals.end()) {
-      std::ranges::transform(now->second, before, now->second.begin(), std::minus());
-    }
+    std::ranges::transform(totals[labels], before, totals[labels].begin(), std::minus());
   }
   return totals;
 }

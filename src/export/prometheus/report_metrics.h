@@ -40,7 +40,7 @@ class ReportMetrics {
     Totals counted_before;
   };
 
-  [[nodiscard]] Totals totals_of(const Twin& twin, const report::Snapshot& snapshot) const;
+  [[nodiscard]] Totals totals_of(Twin& twin, const report::Snapshot& snapshot) const;
   void write_counters(const Twin& twin, const Totals& totals, Exposition& out) const;
   void write_histogram(const Twin& twin, const Totals& totals, Exposition& out) const;
 

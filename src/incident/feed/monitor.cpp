@@ -18,15 +18,6 @@ FinderOptions options_for(const report::Retention& retention, const Thresholds& 
   return {retention.step, std::max(retention.length, retention.coarse_length), thresholds};
 }
 
-// With and without requests, oldest first.
-std::vector<report::Step> closed_steps_after(WallTime time, const report::Snapshot& timeline) {
-  std::vector<report::Step> steps;
-  std::ranges::merge(timeline.steps, timeline.quiet_steps, std::back_inserter(steps), {}, &report::Step::time,
-                     &report::Step::time);
-  std::erase_if(steps, [&](const report::Step& step) { return !step.closed || step.time <= time; });
-  return steps;
-}
-
 void tell(const News& news, const Log& log) {
   const Incident& incident = news.incident;
   switch (news.event) {
@@ -53,11 +44,12 @@ Monitor::Monitor(std::vector<WatchedTimeline> timelines, const Thresholds& thres
   restart({});
 }
 
-void Monitor::start(FinderState saved) {
-  {
-    const std::scoped_lock lock(finder_mutex_);
-    restart(std::move(saved));
-  }
+void Monitor::resume(FinderState saved) {
+  const std::scoped_lock lock(finder_mutex_);
+  restart(std::move(saved));
+}
+
+void Monitor::start() {
   thread_ = start_thread("incidents", [this](const std::stop_token& stop) { run(stop); });
 }
 
@@ -79,8 +71,10 @@ void Monitor::catch_up(const std::stop_token& stop) {
   const ListedSamples samples(*reading.samples);
   StepReader reader(timelines_, reading.reports);
   std::vector<News> all_news;
-  for (const report::Step& step : closed_steps_after(last_step_, *reading.reports.front())) {
-    if (stop.stop_requested()) break;
+  for (const report::Step* each : report::all_steps(*reading.reports.front())) {
+    const report::Step& step = *each;
+    if (stop.stop_requested() || !step.closed) break;
+    if (step.time <= last_step_) continue;
     last_step_ = step.time;
     if (step.coarse || step.time < began_) {
       finder_->warm_up(reader.read(step));

@@ -1,5 +1,6 @@
 #include "report/input/selector.h"
 
+#include <algorithm>
 #include <numeric>
 #include <stdexcept>
 
@@ -48,7 +49,7 @@ std::size_t count_requests(const Batch& batch, const Events& timers) {
 
 Selector::Selector(const CompiledSpec& report, Batch& batch, FilterMeter& meter, ReportStats& stats)
     : report_(report), spec_(report.spec), batch_(batch), meter_(meter), stats_(stats) {
-  if (!spec_.filters.empty()) meter_.start(batch.event_count(spec_.level));
+  if (!spec_.filters.empty() || !spec_.conditions.empty()) meter_.start(batch.event_count(spec_.level));
 }
 
 void Selector::select(std::uint32_t begin, std::uint32_t end, Events& events) {
@@ -76,7 +77,6 @@ std::size_t Selector::apply_filters(Level level, Events& events) {
   for (std::size_t i = 0; i < spec_.filters.size(); ++i) {
     const Attribute& attribute = spec_.filters[i].attribute;
     const auto& condition = spec_.filters[i].condition;
-    ExpressionTest* const test = report_.tests[i].get();
     if (attribute.field->level != level) continue;
     if (const auto* equals = std::get_if<Filter::Equals>(&condition)) {
       const auto texts = batch_.texts(level, attribute);
@@ -85,40 +85,58 @@ std::size_t Selector::apply_filters(Level level, Events& events) {
     } else if (const auto* range = std::get_if<Filter::Between>(&condition)) {
       const auto numbers = batch_.numbers(level, attribute.field);
       std::erase_if(events, [&](auto event) { return numbers[event] < range->min || numbers[event] > range->max; });
-    } else if (attribute.field->is_number()) {
-      const auto passes = [&](std::uint64_t number) { return test->passes_number(number); };
-      apply_expression(batch_.numbers(level, attribute.field), passes, events);
     } else {
-      const auto passes = [&](TextId id) { return test->passes_text(batch_.text(id)); };
-      apply_expression(batch_.texts(level, attribute), passes, events);
+      const std::vector<Verdict> verdicts = judge(level, attribute, *report_.tests[i], events);
+      std::size_t kept = 0;
+      for (std::size_t at = 0; at < events.size(); ++at) {
+        if (verdicts[at] == Verdict::passes) events[kept++] = events[at];
+      }
+      events.resize(kept);
     }
   }
   return before - events.size();
 }
 
+void Selector::judge(std::size_t condition, const Events& events, std::vector<Verdict>& verdicts) {
+  const auto& [tests, needs_all] = spec_.conditions[condition];
+  verdicts.assign(events.size(), needs_all ? Verdict::passes : Verdict::fails);
+  for (std::size_t i = 0; i < tests.size(); ++i) {
+    std::ranges::transform(
+        verdicts, judge(spec_.level, tests[i].attribute, *report_.condition_tests[condition][i], events),
+        verdicts.begin(), [&](Verdict a, Verdict b) { return needs_all ? std::min(a, b) : std::max(a, b); });
+  }
+}
+
+std::vector<Verdict> Selector::judge(Level level, const Attribute& attribute, ExpressionTest& test,
+                                     const Events& events) {
+  if (attribute.field->is_number()) {
+    return judge(
+        batch_.numbers(level, attribute.field), [&](std::uint64_t number) { return test.judge_number(number); },
+        events);
+  }
+  return judge(batch_.texts(level, attribute), [&](TextId id) { return test.judge_text(batch_.text(id)); }, events);
+}
+
 // Each distinct value is tested once.
-template <typename Value, typename Passes>
-void Selector::apply_expression(std::span<const Value> values, Passes passes, Events& events) {
-  const auto judge = [&](Value value) {
+template <typename Value, typename Judge>
+std::vector<Verdict> Selector::judge(std::span<const Value> values, Judge judge_one, const Events& events) {
+  absl::flat_hash_map<Value, std::optional<Verdict>> known;  // Nothing for an error.
+  std::vector<Verdict> verdicts(events.size(), Verdict::unknown);
+  for (std::size_t i = 0; i < events.size() && stats_.stop_reason.empty(); ++i) {
+    const auto [entry, is_new] = known.try_emplace(values[events[i]]);
     try {
-      return passes(value) ? Verdict::passes : Verdict::fails;
+      if (is_new) entry->second = judge_one(entry->first);
     } catch (const std::runtime_error& error) {
       stats_.last_error = error.what();
-      return Verdict::error;
     }
-  };
-  absl::flat_hash_map<Value, Verdict> verdicts;
-  std::erase_if(events, [&](std::uint32_t event) {
-    if (!stats_.stop_reason.empty()) return true;
-    const auto [verdict, is_new] = verdicts.try_emplace(values[event]);
-    if (is_new) verdict->second = judge(values[event]);
     if (is_new && meter_.is_overdrawn()) {
       stats_.stop_reason = fmt::format("its conditions take more than {} microseconds for each request or timer",
                                        FilterMeter::kPerEvent.count());
     }
-    stats_.filter_errors += verdict->second == Verdict::error ? 1 : 0;
-    return verdict->second != Verdict::passes;
-  });
+    stats_.filter_errors += entry->second ? 0 : 1;
+    verdicts[i] = entry->second.value_or(Verdict::unknown);
+  }
+  return verdicts;
 }
 
 std::size_t Selector::require_tags(Level level, Events& events) {

@@ -20,15 +20,18 @@ class Selector {
   // ascending order. If the filters take too long it gives up, and sets the stats' stop_reason.
   void select(std::uint32_t begin, std::uint32_t end, Events& events);
 
- private:
-  enum class Verdict : std::uint8_t { passes, fails, error };
+  // Replaces `verdicts` with those of one of the spec's conditions, on each of `events`.
+  void judge(std::size_t condition, const Events& events, std::vector<Verdict>& verdicts);
 
+ private:
   // These two return how many events they removed.
   std::size_t apply_filters(Level level, Events& events);
   std::size_t require_tags(Level level, Events& events);
 
-  template <typename Value, typename Passes>
-  void apply_expression(std::span<const Value> values, Passes passes, Events& events);
+  [[nodiscard]] std::vector<Verdict> judge(Level level, const Attribute& attribute, ExpressionTest& test,
+                                           const Events& events);
+  template <typename Value, typename Judge>
+  [[nodiscard]] std::vector<Verdict> judge(std::span<const Value> values, Judge judge_one, const Events& events);
 
   const CompiledSpec& report_;
   const ReportSpec& spec_;

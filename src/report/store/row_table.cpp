@@ -21,7 +21,7 @@ RowTable::RowTable(const ReportSpec& spec, InternTable& texts, Accounts accounts
 }
 
 RowTable::~RowTable() {
-  for_each_bit(ids_.bits(), [this](RowId row) {
+  for_each([this](RowId row) {
     for (const TextId key : keys(row)) texts_.release(key);
   });
 }

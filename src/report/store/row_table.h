@@ -61,6 +61,11 @@ class RowTable {
   [[nodiscard]] std::span<const TextId> keys(RowId row) const { return {words(row) + kMarkWords, other_keys_.size()}; }
   [[nodiscard]] Amount total(std::size_t measure) const { return totals_[measure]; }
 
+  template <typename Visit>
+  void for_each(Visit visit) const {
+    for_each_bit(ids_.bits(), visit);
+  }
+
   // Fills in the snapshot's rows, keys and totals, but not its texts.
   void share(Snapshot& snapshot);
 

@@ -1,6 +1,7 @@
 #include "report/store/slices.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 namespace pinbad::report {
@@ -22,23 +23,24 @@ std::size_t bytes_to_merge(std::span<const Owned<Chunk>> chunks) {
 
 Instant WindowGrid::slice_start(Instant instant) const { return round_down(instant, slice_); }
 
-Slices::Slices(const ReportSpec& spec, RowTable& rows, ChunkWriter& writer, Accounts accounts, Moment since)
+Slices::Slices(const ReportSpec& spec, RowTable& rows, ChunkWriter& writer, Accounts accounts, Moment since,
+               Duration idle_time)
     : spec_(spec),
       retention_(spec.retention),
-      grid_(retention_.length),
+      grid_(retention_.kind == Retention::Kind::forever ? idle_time : retention_.length),
       rows_(rows),
       writer_(writer),
       accounts_(accounts),
       coarse_(accounts.owner),
       fine_(accounts.owner),
-      open_{.start = since.instant, .end = grid_.slice_end(since.instant)},
+      open_{.start = since.instant, .end = grid_.slice_end(since.instant), .length = retention_.step},
       last_seen_(since),
       since_(since.instant) {
   if (retention_.is_timeline()) open_.label = round_down(since.wall, retention_.step);
 }
 
 bool Slices::is_due(Moment now) {
-  if (!retention_.is_timeline()) return retention_.kind == Retention::Kind::window && now.instant >= open_.end;
+  if (!retention_.is_timeline()) return now.instant >= open_.end;
   // When the wall clock steps back, the open step waits for it, so that labels never repeat; but not for ever.
   if (now.wall >= open_.label + retention_.step || now.instant - open_.start > retention_.length + retention_.step)
     return true;
@@ -47,11 +49,16 @@ bool Slices::is_due(Moment now) {
 }
 
 void Slices::close(Moment now) {
+  if (retention_.kind == Retention::Kind::forever) {
+    const Instant old_end = std::exchange(open_.end, grid_.slice_end(now.instant));
+    open_number_ += static_cast<std::uint32_t>((open_.end - old_end) / grid_.slice());
+    return;
+  }
   merge(open_.chunks);
   open_.chunks.shrink_to_fit();
   ++open_number_;
   if (retention_.is_timeline()) return close_step(now);
-  if (!open_.chunks.empty() || open_.has_filter_error) fine_.push_back(std::move(open_));
+  if (!open_.chunks.empty() || open_.caveats.has_filter_error) fine_.push_back(std::move(open_));
   open_ = {.start = grid_.slice_start(now.instant), .end = grid_.slice_end(now.instant)};
 }
 
@@ -61,13 +68,15 @@ void Slices::close_step(Moment now) {
   const WallTime next_label = open_.label + retention_.step;
   const Instant latest = std::max(now.instant, open_.start);
   open_.end = std::clamp(last_seen_.instant + (next_label - last_seen_.wall), open_.start, latest);
-  open_.covered = open_.end - open_.start;
+  open_.covered += open_.end - open_.start;
   const Duration jitter = std::min<Duration>(std::chrono::milliseconds(20), retention_.step / 50);
   if (std::chrono::abs(open_.covered - retention_.step) <= jitter) open_.covered = retention_.step;
   fine_.push_back(std::move(open_));
 
   const WallTime label = std::max(round_down(now.wall, retention_.step), next_label);
-  open_ = {.start = std::clamp(now.instant - (now.wall - label), fine_.back().end, latest), .label = label};
+  open_ = {.start = std::clamp(now.instant - (now.wall - label), fine_.back().end, latest),
+           .label = label,
+           .length = retention_.step};
   last_seen_ = now;
 }
 
@@ -79,6 +88,51 @@ void Slices::add_chunk() {
   if (chunks.size() < kOpenChunksMax) return;
   merge(chunks, 1);
   if (chunks[1].bytes() * 2 >= chunks[0].bytes()) merge(chunks);
+}
+
+// A step of another length keeps the time that it covered, under the label of the step that it began in.
+void Slices::inherit(const PortableStep& step, Moment now) {
+  // Every step enters as a fine one, and expire() makes the old ones coarse, so the two lists cannot interleave.
+  for (; !coarse_.empty(); coarse_.pop_back()) fine_.push_front(std::move(coarse_.back()));
+  Slice* oldest = fine_.empty() ? &open_ : &fine_.front();
+  if (const WallTime label = round_down(step.time, retention_.step); label < oldest->label) {
+    const Duration length = std::max(step.time + step.length - label, retention_.step);
+    const Instant start = std::min(now.instant - (now.wall - label), oldest->start);
+    fine_.push_front({.start = start,
+                      .end = std::min(start + length, oldest->start),
+                      .label = label,
+                      .length = length,
+                      .is_inherited = true});
+    oldest = &fine_.front();
+    since_ = std::min(since_, start);
+  }
+  oldest->covered += step.covered;
+  oldest->caveats.include(step.caveats);
+  if (step.rows.empty()) return;
+  oldest->chunks.push_back(writer_.finish(spec_, accounts_));
+  if (!oldest->is_inherited) {
+    writer_.add_merged(std::span(oldest->chunks).last(1), spec_);
+    oldest->inherited_part.push_back(writer_.finish(spec_, accounts_));
+    merge(oldest->inherited_part);
+  }
+  merge(oldest->chunks);
+}
+
+void Slices::remove_rows(std::vector<RowId> rows) {
+  std::ranges::sort(rows);
+  std::vector<Amount> amounts(spec_.measures.size());
+  for (Owned<Chunk>& chunk : open_.chunks) {
+    for (std::size_t cell = 0; cell < chunk->size(); ++cell) {
+      const RowId row = chunk->rows()[cell];
+      if (std::ranges::binary_search(rows, row)) {
+        chunk->read_amounts(cell, amounts);
+        rows_.subtract(row, amounts);
+      } else {
+        writer_.add_cell(row, std::array{ChunkWriter::CellRef{&*chunk, cell}}, spec_);
+      }
+    }
+    chunk = writer_.finish(spec_, accounts_);
+  }
 }
 
 // Replaces those from `first` on with one. Only a timeline needs that, and its room is made first; see
@@ -128,8 +182,9 @@ void Slices::coarsen(std::size_t count) {
     Slice& fine = fine_.front();
     step.end = fine.end;
     step.covered += fine.covered;
-    step.has_overflow |= fine.has_overflow;
-    step.has_filter_error |= fine.has_filter_error;
+    step.length = std::max(fine.label + fine.length - step.label, retention_.coarse_step);
+    step.caveats.include(fine.caveats);
+    step.is_inherited = fine.is_inherited;
     std::ranges::move(fine.chunks, std::back_inserter(step.chunks));
   }
   merge(step.chunks);
@@ -164,12 +219,11 @@ void Slices::keep_largest(Slice& step) {
   }
 
   for (const auto& [count, cell] : kept) {
-    const ChunkWriter::CellRef only{&*chunk, cell};
-    writer_.add_cell(chunk->rows()[cell], {&only, 1}, spec_);
+    writer_.add_cell(chunk->rows()[cell], std::array{ChunkWriter::CellRef{&*chunk, cell}}, spec_);
   }
   step.chunks.push_back(writer_.finish(spec_, accounts_));
   merge(step.chunks);
-  step.has_overflow = true;
+  step.caveats.has_overflow = true;
 }
 
 void Slices::drop_front(std::pmr::deque<Slice>& slices) {
@@ -191,40 +245,42 @@ bool Slices::drop_oldest(Instant now) {
   }
   if (open_.chunks.empty()) return has_dropped;
   for (const Owned<Chunk>& chunk : std::exchange(open_.chunks, {})) rows_.subtract(*chunk);
+  open_.inherited_part.clear();
+  open_.covered = {};
   dropped_until_ = since_ = open_.start = now;
   return true;
 }
 
 void Slices::describe(ReportStats& stats, Instant now) const {
-  const auto any = [this](bool Slice::* flag) {
-    return open_.*flag || std::ranges::any_of(coarse_, flag) || std::ranges::any_of(fine_, flag);
-  };
+  Caveats all = open_.caveats;
+  for (const auto* slices : {&coarse_, &fine_}) {
+    for (const Slice& slice : *slices) all.include(slice.caveats);
+  }
   const Instant start = retention_.kind == Retention::Kind::window ? std::max(since_, grid_.cutoff(now)) : since_;
   stats.covered = std::max(now - start, Duration(0));
   stats.shortened = dropped_until_ > now - std::max(retention_.length, retention_.coarse_length);
-  stats.overflowed = any(&Slice::has_overflow);
-  if (!any(&Slice::has_filter_error)) stats.last_error.clear();
+  stats.overflowed = all.has_overflow && (retention_.kind != Retention::Kind::forever || !is_idle(last_overflow_));
+  if (!all.has_filter_error) stats.last_error.clear();
+  if (all.has_filter_error && stats.last_error.empty()) stats.last_error = "in steps that it has inherited";
 }
 
 void Slices::share(Snapshot& snapshot, Instant now) {
   const auto share_slice = [&](const Slice& slice, Duration covered, bool closed, bool coarse) {
-    if (retention_.is_timeline() && closed && slice.chunks.empty()) {
-      snapshot.quiet_steps.push_back({slice.label, covered, closed, coarse});
+    if (!retention_.is_timeline()) {
+      for (const Owned<Chunk>& chunk : slice.chunks) snapshot.chunks.push_back(chunk.share());
+      return;
     }
-    for (const Owned<Chunk>& chunk : slice.chunks) {
-      if (retention_.is_timeline()) {
-        // A step that has only just begun still gets a length that a rate can be divided by.
-        covered = std::max<Duration>(covered, std::chrono::milliseconds(1));
-        snapshot.steps.push_back({slice.label, covered, closed, coarse, chunk.share()});
-      } else {
-        snapshot.chunks.push_back(chunk.share());
-      }
-    }
+    const auto only = [](const Chunks& chunks) { return chunks.empty() ? nullptr : chunks.front().share(); };
+    // A step that has only just begun still gets a length that a rate can be divided by.
+    if (!slice.chunks.empty()) covered = std::max<Duration>(covered, std::chrono::milliseconds(1));
+    (slice.chunks.empty() ? snapshot.quiet_steps : snapshot.steps)
+        .push_back({slice.label, covered, closed, coarse, only(slice.chunks),
+                    only(slice.is_inherited ? slice.chunks : slice.inherited_part), slice.length, slice.caveats});
   };
   if (retention_.is_timeline()) merge(open_.chunks);
   for (const Slice& slice : coarse_) share_slice(slice, slice.covered, /*closed=*/true, /*coarse=*/true);
   for (const Slice& slice : fine_) share_slice(slice, slice.covered, /*closed=*/true, /*coarse=*/false);
-  share_slice(open_, now - open_.start, /*closed=*/false, /*coarse=*/false);
+  share_slice(open_, open_.covered + (now - open_.start), /*closed=*/false, /*coarse=*/false);
 }
 
 }  // namespace pinbad::report

@@ -3,7 +3,7 @@
 #include <deque>
 #include <vector>
 
-#include "pinbad/report/snapshot.h"
+#include "pinbad/report/portable_step.h"
 #include "pinbad/report/spec.h"
 #include "report/store/chunk_writer.h"
 #include "report/store/row_table.h"
@@ -14,8 +14,11 @@ namespace pinbad::report {
 // holds the same requests.
 class WindowGrid {
  public:
-  explicit WindowGrid(Duration window) : window_(window), slice_(std::max(window / 60, Duration(1))) {}
+  static constexpr std::uint32_t kSlices = 60;
 
+  explicit WindowGrid(Duration window) : window_(window), slice_(std::max(window / kSlices, Duration(1))) {}
+
+  [[nodiscard]] Duration slice() const { return slice_; }
   [[nodiscard]] Instant slice_start(Instant instant) const;
   [[nodiscard]] Instant slice_end(Instant instant) const { return slice_start(instant) + slice_; }
 
@@ -33,23 +36,37 @@ class WindowGrid {
 // - Slices never overlap, and age on the monotonic clock, also where the wall clock gives them their edges.
 // - A timeline's slices are its steps. Their labels ascend strictly, and a closed one has at most one chunk. An old
 //   one is merged into a coarse step before it is dropped, if the timeline has those.
-// Not thread-safe.
+// - A `forever` report has only the open slice. It is numbered anew as a window's would be, to tell which rows are
+// idle. Not thread-safe.
 class Slices {
  public:
-  // `spec`, `rows` and `writer` must outlive it.
-  Slices(const ReportSpec& spec, RowTable& rows, ChunkWriter& writer, Accounts accounts, Moment since);
+  // `spec`, `rows` and `writer` must outlive it. A row of a `forever` report is idle after `idle_time`.
+  Slices(const ReportSpec& spec, RowTable& rows, ChunkWriter& writer, Accounts accounts, Moment since,
+         Duration idle_time);
 
   // Whether an event at `now` belongs to a later slice than the open one.
   [[nodiscard]] bool is_due(Moment now);
   void close(Moment now);
   [[nodiscard]] std::uint32_t open_number() const { return open_number_; }  // From 1.
+  [[nodiscard]] bool is_idle(std::uint32_t last_number) const {
+    return open_number_ - last_number > WindowGrid::kSlices;
+  }
 
   // Finishes the writer's chunk, and adds it to the open slice. The rows must have its totals already.
   void add_chunk();
 
+  // The same, for a timeline: the chunk is that of `step`, which goes before its oldest step, or into that one.
+  void inherit(const PortableStep& step, Moment now);
+
+  // Of a `forever` report: ends these rows, which must have no cell in the tally.
+  void remove_rows(std::vector<RowId> rows);
+
   // What a reader must be told about the events of the open slice, for as long as the report holds them.
-  void note_overflow() { open_.has_overflow = true; }
-  void note_filter_error() { open_.has_filter_error = true; }
+  void note_overflow() {
+    open_.caveats.has_overflow = true;
+    last_overflow_ = open_number_;
+  }
+  void note_filter_error() { open_.caveats.has_filter_error = true; }
 
   [[nodiscard]] bool has_expired(Instant now) const;
   void expire(Instant now);
@@ -69,11 +86,13 @@ class Slices {
   struct Slice {
     Instant start;
     Instant end;
-    Duration covered{};
+    Duration covered{};  // Of the open slice, only what it has inherited.
     WallTime label;
+    Duration length{};
     Chunks chunks;  // None if it had no events.
-    bool has_overflow = false;
-    bool has_filter_error = false;
+    Caveats caveats;
+    bool is_inherited = false;  // As a whole.
+    Chunks inherited_part;      // Otherwise, a copy of the part that is, if any.
   };
 
   [[nodiscard]] bool has_coarse_steps() const { return retention_.coarse_length > retention_.length; }
@@ -95,6 +114,7 @@ class Slices {
   std::pmr::deque<Slice> fine_;
   Slice open_;
   std::uint32_t open_number_ = 1;
+  std::uint32_t last_overflow_ = 0;  // The number of the slice.
   Moment last_seen_;
   Instant since_;  // No event since then is missing, but for those that expired.
   Instant dropped_until_ = Instant::min();

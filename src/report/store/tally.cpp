@@ -64,6 +64,7 @@ void Tally::add_amounts(Batch& batch, std::span<const std::uint32_t> events, std
   absl::InlinedVector<Addend, 8> per_request;
   for (std::size_t index = 0; index < spec_.measures.size(); ++index) {
     const Measure& measure = spec_.measures[index];
+    if (measure.only) continue;
     const std::uint64_t* values = batch.numbers(spec_.level, measure.field).data();
     if (measure.is_additive()) {
       (measure.once_per_request ? per_request : per_event).push_back({values, index});
@@ -88,6 +89,16 @@ void Tally::add_amounts(Batch& batch, std::span<const std::uint32_t> events, std
     const std::uint64_t request = call | requests[event];
     const std::uint64_t is_first = std::exchange(cell[stride - 1], request) != request ? 1 : 0;
     for (const Addend addend : once) cell[addend.index] += addend.values[event] * is_first;
+  }
+}
+
+void Tally::count_verdicts(std::size_t condition, std::span<const Verdict> verdicts,
+                           std::span<const std::uint32_t> cells) {
+  for (std::size_t index = 0; index < spec_.measures.size(); ++index) {
+    const std::optional<Measure::Only> only = spec_.measures[index].only;
+    if (!only || only->condition != condition) continue;
+    for (std::size_t i = 0; i < cells.size(); ++i)
+      cells_[cells[i] * stride_ + index] += verdicts[i] == only->verdict ? 1 : 0;
   }
 }
 

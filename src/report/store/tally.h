@@ -36,6 +36,9 @@ class Tally {
   // Adds each event to the cell at the same place in `cells`. A request's timers must all come in one call.
   void add(Batch& batch, std::span<const std::uint32_t> events, std::span<const std::uint32_t> cells);
 
+  // After add(), for the measures that count by this condition: `verdicts` are its own on those events.
+  void count_verdicts(std::size_t condition, std::span<const Verdict> verdicts, std::span<const std::uint32_t> cells);
+
   [[nodiscard]] bool empty() const { return cell_count_ == 0; }
   [[nodiscard]] bool is_full() const;
 

@@ -84,9 +84,27 @@ Query* Binder::bind_view(const TableInfo& view) {
   auto* parsed = context_.make<OwnedSelect>();
   parsed->text = view.view_select;
   parsed->select = std::get<ast::Select>(Parser(parsed->text, &context_).statement().body);
-  std::string outer_database = std::exchange(view_database_, view.name.database);
-  Query* bound = query(parsed->select, nullptr, is_mergeable(parsed->select));
-  view_database_ = std::move(outer_database);
+  const auto refusal = [&](ErrorCode code, std::string_view problem) {
+    return Error(code, fmt::format("View '{}.{}' {}", view.name.database, view.name.table, problem));
+  };
+  if (std::ranges::any_of(views_, [&](const TableName* outer) { return *outer == view.name; })) {
+    throw refusal(ErrorCode::syntax, "refers to itself");
+  }
+  views_.push_back(&view.name);
+  Query* bound = nullptr;
+  try {
+    bound = query(parsed->select, nullptr, is_mergeable(parsed->select));
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::unknown_table && error.code() != ErrorCode::unknown_column) throw;
+    throw refusal(error.code(), fmt::format("cannot be read: {}", error.what()));
+  }
+  views_.pop_back();
+  if (!view.columns.empty() && view.columns.size() != bound->columns.size()) {
+    throw refusal(ErrorCode::syntax,
+                  fmt::format("names {} columns, and its SELECT has {}", view.columns.size(), bound->columns.size()));
+  }
+  for (std::size_t i = 0; i < view.columns.size(); ++i) bound->columns[i].name = view.columns[i].name;
+  require_distinct_names(*bound);
   return bound;
 }
 
@@ -186,7 +204,8 @@ RowSource* Binder::bind_table(const ast::TableRef& table, bool outer, Scope& sco
     source->query = query(*table.select, nullptr, is_mergeable(*table.select));
     require_distinct_names(*source->query);
   } else {
-    const TableName name{table.name.database.empty() ? view_database_ : table.name.database, table.name.table};
+    TableName name = table.name;
+    if (name.database.empty() && !views_.empty()) name.database = views_.back()->database;
     source->table = finder_->require(context_.session().qualified(name));
     if (!source->table->info().view_select.empty()) {
       source->query = bind_view(source->table->info());

@@ -100,7 +100,7 @@ class Binder {
   Context& context_;
   TableFinder* finder_;
   std::span<const Value> parameters_;
-  std::string view_database_;  // While a view is bound, its own stands in for the session's.
+  std::vector<const TableName*> views_;  // Those being bound. The database of the last stands in for the session's.
   std::vector<RowSource*> tables_;
   std::size_t table_count_ = 0;
   std::size_t depth_ = 0;

@@ -86,12 +86,13 @@ Predicate::Predicate(Predicate&&) noexcept = default;
 Predicate& Predicate::operator=(Predicate&&) noexcept = default;
 Predicate::~Predicate() = default;
 
-bool Predicate::test(const Value& cell) {
+std::optional<bool> Predicate::truth(const Value& cell) {
   const bool is_moment = bound_->subject->domain.type == Type::datetime && !cell.is_null();
   bound_->subject->value =
       is_moment ? temporal::datetime_value(temporal::floor_to(cell.integer(), temporal::kSecond)) : cell;
   bound_->context.limit_work(limits::kFilterWork);
-  return is_true(bound_->condition->eval());
+  const Value value = bound_->condition->eval();
+  return value.is_null() ? std::nullopt : std::optional(is_true(value));
 }
 
 }  // namespace pinbad::sql

@@ -125,33 +125,46 @@ class WeightedPercentile final : public Folding<std::pmr::vector<std::pair<doubl
   double percent_;
 };
 
+std::uint32_t bucket_of_seconds(double seconds) {
+  constexpr double kCenturies = 1e10;
+  return log_scale::bucket_of(std::round(std::clamp(seconds, 0.0, kCenturies) * temporal::kSecond));
+}
+
 // A group keeps its histograms in their compact stored form, each after its size. The first is the sum of earlier
 // ones, and all are summed again when the others outgrow it.
-class HistogramPercentile final : public Folding<std::pmr::string> {
+class MergedHistogram final : public Folding<std::pmr::string> {
  public:
-  HistogramPercentile(Context& context, const AggregateCall& call, double percent)
-      : Folding(context, call, Domain::of(Type::real)), percent_(percent) {}
+  // It gives that percentile, or without one the histogram itself.
+  MergedHistogram(Context& context, const AggregateCall& call, std::optional<double> percent)
+      : Folding(context, call, Domain::of(percent ? Type::real : Type::histogram)), percent_(percent) {}
 
   Value eval() override {
     sum_up(states_[group]);
-    const std::optional<double> micros = percentile(bins_, percent_);
-    return micros ? Value::of_real(*micros / temporal::kSecond) : Value();
+    if (bins_.empty()) return {};
+    if (!percent_) return Value::of_histogram(HistogramView(encode(bins_)));
+    return Value::of_real(percentile(bins_, *percent_).value_or(0) / temporal::kSecond);
   }
 
   void add(std::size_t into, Value value) override {
     constexpr std::size_t kSlackBytes = 768;
     std::pmr::string& pieces = states_[into];
-    append(value.histogram().bytes(), pieces);
+    append(value.type() == Type::histogram ? value.histogram().bytes()
+                                           : encode(std::array{Bin{bucket_of_seconds(to_real(value)), 1}}),
+           pieces);
     const char* first = pieces.data();
     if (pieces.size() < 3 * take_varint(first) + kSlackBytes) return;
     sum_up(pieces);
-    encoded_.clear();
-    encode_histogram(bins_, encoded_);
     pieces.clear();
-    append(encoded_, pieces);
+    append(encode(bins_), pieces);
   }
 
  private:
+  std::string_view encode(std::span<const Bin> bins) {
+    encoded_.clear();
+    encode_histogram(bins, encoded_);
+    return encoded_;
+  }
+
   static void append(std::string_view histogram, std::pmr::string& pieces) {
     std::array<char, kVarintBytesMax<std::uint64_t>> size{};
     pieces.append(size.data(), put_varint(size.data(), histogram.size())).append(histogram);
@@ -168,7 +181,7 @@ class HistogramPercentile final : public Folding<std::pmr::string> {
     context_.charge(scratch - std::exchange(charged_, scratch));
   }
 
-  double percent_;
+  std::optional<double> percent_;
   HistogramSum sum_;
   std::vector<Bin> bins_;
   std::string encoded_;
@@ -322,7 +335,7 @@ Aggregate* make_percentile(Context& context, AggregateCall& call) {
     }
     return context.make<WeightedPercentile>(context, call, percent);
   }
-  if (call.args[0]->domain.type == Type::histogram) return context.make<HistogramPercentile>(context, call, percent);
+  if (call.args[0]->domain.type == Type::histogram) return context.make<MergedHistogram>(context, call, percent);
   using Samples = std::pmr::vector<double>;
   const auto add = [](Samples& samples, Value value) { samples.push_back(to_real(value)); };
   return fold<Samples>(context, call, Domain::of(Type::real), add, [&context, percent](Samples& samples) {
@@ -333,6 +346,33 @@ Aggregate* make_percentile(Context& context, AggregateCall& call) {
     return Value::of_real(*nth);
   });
 }
+
+Aggregate* make_histogram(Context& context, AggregateCall& call) {
+  return context.make<MergedHistogram>(context, call, std::nullopt);
+}
+
+// Of a histogram, the bucket that the limit is in counts as below it.
+class ShareBelow final : public Folding<std::pair<double, double>> {
+ public:
+  ShareBelow(Context& context, const AggregateCall& call) : Folding(context, call, Domain::of(Type::real)) {}
+
+  Value eval() override {
+    const auto [below, all] = states_[group];
+    return all == 0 ? Value() : Value::of_real(below / all);
+  }
+
+  void add(std::size_t into, Value value) override {
+    const double limit = to_real(values_[1]);
+    const auto count = [&state = states_[into]](bool is_below, double samples) {
+      state.first += is_below ? samples : 0;
+      state.second += samples;
+    };
+    if (value.type() != Type::histogram) return count(to_real(value) <= limit, 1);
+    const std::uint32_t last = bucket_of_seconds(limit);
+    value.histogram().for_each(
+        [&](Bin bin) { count(limit >= 0 && bin.bucket <= last, static_cast<double>(bin.count)); });
+  }
+};
 
 template <typename T, auto... kArguments>
 Aggregate* make(Context& context, AggregateCall& call) {
@@ -362,6 +402,8 @@ constexpr auto kAggregates = std::to_array<AggregateFunction>({
     {"bit_xor", 1, make_bits<std::bit_xor<>>},
     {"percentile", 0, make_percentile},
     {"median", 1, make_percentile},
+    {"histogram", 1, make_histogram},
+    {"share_below", 2, make<ShareBelow>},
     {"group_concat", 0, make<GroupConcat>},
 });
 

@@ -115,6 +115,11 @@ Expr* Grouping::first(Expr* expr) {
   return carried;
 }
 
+Expr* Grouping::key_behind(const Expr* expr) const {
+  const auto slot = std::ranges::find(key_slots_, expr);
+  return rollup_ || slot == key_slots_.end() ? nullptr : keys_[slot - key_slots_.begin()];
+}
+
 void Grouping::open_group() {
   firsts_.store(context_);
   for (Aggregate* aggregate : aggregates_) aggregate->add_group();

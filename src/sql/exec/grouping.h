@@ -35,6 +35,8 @@ class Grouping final : public Node {
   // These give the current group's key, or its first value of an expression over rows.
   [[nodiscard]] Expr* key(std::size_t index) const { return key_slots_[index]; }
   [[nodiscard]] Expr* first(Expr* expr);
+  // The expression over rows of which `expr` is the key. Null if it is no key, or a ROLLUP sums over it.
+  [[nodiscard]] Expr* key_behind(const Expr* expr) const;
   [[nodiscard]] bool has_keys() const { return !keys_.empty(); }
 
   void add(Aggregate* aggregate) { aggregates_.push_back(aggregate); }

@@ -10,13 +10,6 @@
 
 namespace pinbad::sql {
 
-// `ref` compared with a value that is known before the ref's table is read.
-struct ColumnBound {
-  ColumnRef* ref;
-  Comparison comparison;
-  Expr* value;
-};
-
 // How one table of a join is read. Everything but the conditions only saves work: they test each row regardless.
 struct Access {
   Exprs conditions;  // What a row must pass to match.

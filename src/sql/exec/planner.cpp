@@ -34,10 +34,10 @@ struct Analysis {
   std::vector<Value> list;
 };
 
-// The column that `expr` is, if the table can be told of comparisons with it. Integers may have been widened.
+// The column that `expr` is, if its table or query can be told of comparisons with it. Integers may have been widened.
 ColumnRef* bounded_column(Expr* expr, Collation collation) {
   auto* ref = dynamic_cast<ColumnRef*>(without_widening(expr, Type::real));
-  if (ref == nullptr || ref->definition() == nullptr || ref->domain.type == Type::histogram) return nullptr;
+  if (ref == nullptr || ref->column == ColumnRef::kTag || ref->domain.type == Type::histogram) return nullptr;
   return ref->domain.type != Type::text || collation == Collation::general ? ref : nullptr;
 }
 
@@ -213,7 +213,7 @@ class Planner {
   }
 
   Access access_to(const RowSource& source, TableSet before) {
-    Access access;
+    Access access{.bounds = source.outside_bounds};
     bool seeks = false;
     for (Analysis& analysis : analyses_) {
       if (!applies(analysis, source, before)) continue;
@@ -240,7 +240,9 @@ class Planner {
     if (ColumnRef* ref = bounded_column(test.left, test.collation)) {
       const Type type = test.right->domain.type;
       if (type == ref->domain.type || (ref->domain.type == Type::integer && is_number(type)) || type == Type::null) {
-        access.bounds.push_back({ref, test.comparison, test.right});
+        const ColumnBound bound{ref, test.comparison, test.right};
+        if (ref->source.query == nullptr) access.bounds.push_back(bound);
+        if (ref->source.query != nullptr && test.right->inputs.none()) ref->source.narrow(bound);
       }
     }
     if (test.comparison != Comparison::equal || test.right->inputs.none()) return;

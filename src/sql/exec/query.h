@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "pinbad/sql/table.h"
 #include "sql/expr/expr.h"
 #include "sql/values/convert.h"
 
@@ -30,6 +31,9 @@ class Query : public Node {
   // May be called again, as for a correlated subquery, but not while it runs. A row is valid during the call only.
   virtual void run(const RowConsumer& consume) = 0;
   [[nodiscard]] virtual double estimated_rows() const = 0;
+
+  // A hint, given before it first runs, that only the rows are wanted whose `column` so compares with a constant.
+  virtual void narrow(std::size_t column, Comparison comparison, Expr* constant) = 0;
 
   std::vector<QueryColumn> columns;
 };

@@ -47,6 +47,11 @@ ColumnRef* RowSource::tag(std::string_view name) {
   return refs.emplace_back(ref);
 }
 
+void RowSource::narrow(const ColumnBound& bound) {
+  if (query != nullptr) return query->narrow(bound.ref->column, bound.comparison, bound.value);
+  if (bound.ref->definition() != nullptr) outside_bounds.push_back(bound);
+}
+
 void ColumnRef::read_run(Value* first, std::size_t stride, std::size_t rows) {
   source.cursor->get_run(column, first, stride);
   for (std::size_t i = 0; domain.type == Type::datetime && i < rows; ++i) first[i * stride] = civil(first[i * stride]);

@@ -13,6 +13,13 @@
 
 namespace pinbad::sql {
 
+// `ref` compared with a value that is known before the ref's table is read.
+struct ColumnBound {
+  ColumnRef* ref;
+  Comparison comparison;
+  Expr* value;
+};
+
 // One table of a FROM clause, and its current row.
 class RowSource final : public Node {
  public:
@@ -29,6 +36,9 @@ class RowSource final : public Node {
   [[nodiscard]] ColumnRef* column(std::size_t index);
   [[nodiscard]] ColumnRef* tag(std::string_view name);
 
+  // See Query::narrow().
+  void narrow(const ColumnBound& bound);
+
   std::string alias;
   TableSet bit;
   bool outer;  // It gives a row of NULLs where nothing matches.
@@ -40,6 +50,7 @@ class RowSource final : public Node {
 
   std::vector<ColumnRef*> refs;  // Those in use.
   std::optional<TopRows> top;
+  std::vector<ColumnBound> outside_bounds;  // From the queries that read this one.
   std::shared_ptr<const Rows> rows;
   std::unique_ptr<Cursor> cursor;
   const Value* stored = nullptr;  // If not null, the current row, by ColumnRef::slot, in place of the cursor's.

@@ -108,6 +108,14 @@ void SelectQuery::hint_top_rows() {
   source.top = {ref->column, order.front().descending, offset + limit};
 }
 
+// Leaving out a table's rows must change none of the wanted ones. So the column must be the table's own or a key of
+// the groups, and no later stage may look from one row to another.
+void SelectQuery::narrow(std::size_t column, Comparison comparison, Expr* constant) {
+  if (windows != nullptr || offset > 0 || limit != UINT64_MAX) return;
+  auto* ref = dynamic_cast<ColumnRef*>(grouping != nullptr ? grouping->key_behind(outputs[column]) : outputs[column]);
+  if (ref != nullptr && !ref->source.outer) ref->source.narrow({ref, comparison, constant});
+}
+
 double SelectQuery::estimated_rows() const {
   constexpr double kRowsPerGroup = 100;
   const double rows = grouping == nullptr    ? join.estimated_rows()
@@ -145,6 +153,13 @@ void UnionQuery::run(const RowConsumer& consume) {
       if (i >= distinct_parts_ || seen.insert(row).is_new) wanted = consume(row);
       return wanted;
     });
+  }
+}
+
+void UnionQuery::narrow(std::size_t column, Comparison comparison, Expr* constant) {
+  for (const Part& part : parts_) {
+    if (part.query->columns[column].domain.type == columns[column].domain.type)
+      part.query->narrow(column, comparison, constant);
   }
 }
 

@@ -15,6 +15,7 @@ class SelectQuery final : public Query {
 
   void run(const RowConsumer& consume) override;
   [[nodiscard]] double estimated_rows() const override;
+  void narrow(std::size_t column, Comparison comparison, Expr* constant) override;
 
   // Tells its table, if all it does is to take that table's first rows by a column. For when all stages are filled in.
   void hint_top_rows();
@@ -50,6 +51,7 @@ class UnionQuery final : public Query {
 
   void run(const RowConsumer& consume) override;
   [[nodiscard]] double estimated_rows() const override;
+  void narrow(std::size_t column, Comparison comparison, Expr* constant) override;
 
  private:
   struct Part {

@@ -30,8 +30,11 @@ void name_keys(std::vector<Key>& keys) {
 
 Parser::Body Parser::create() {
   if (accept("table")) return create_table();
-  if (accept("materialized view")) return create_materialized_view();
-  if (at("view")) unsupported("CREATE VIEW (use CREATE MATERIALIZED VIEW)");
+  const bool or_replace = accept("or replace");
+  if (accept("materialized view")) return create_materialized_view(or_replace);
+  view_options();
+  if (accept("view")) return create_view(or_replace);
+  if (or_replace) unsupported("OR REPLACE for anything but a view");
   if (!accept_any({"database", "schema"})) unsupported("this CREATE statement");
   ast::CreateDatabase statement{.if_not_exists = accept("if not exists")};
   statement.name = new_name(ErrorCode::bad_database_name, "database");
@@ -266,15 +269,53 @@ void Parser::table_options(TableInfo& table) {
   }
 }
 
-ast::CreateMaterializedView Parser::create_materialized_view() {
-  ast::CreateMaterializedView statement{.if_not_exists = accept("if not exists")};
+// Dumps and editors write these. A view always runs as part of its reader's statement.
+void Parser::view_options() {
+  if (accept("algorithm =")) any_word();
+  if (accept("definer =")) {
+    while (!at("view") && !at("sql security") && peek().kind != Token::Kind::end) take();
+  }
+  if (accept("sql security")) any_word();
+}
+
+ast::IfExists Parser::if_exists(bool or_replace) {
+  if (or_replace && at("if not exists"))
+    fail_at(here(), "Syntax error: OR REPLACE and IF NOT EXISTS exclude each other");
+  return or_replace ? ast::IfExists::replace : accept("if not exists") ? ast::IfExists::skip : ast::IfExists::fail;
+}
+
+ast::Select Parser::view_select() {
+  expect("as");
+  const char* start = here();
+  ast::Select query = std::move(*select());
+  query.text = since(start);
+  if (parameter_count_ > 0) fail_at(start, "A view cannot have parameters");
+  if (pipes_as_concat_ && std::ranges::any_of(tokens_, [](const Token& token) { return token.is("||"); })) {
+    fail_at(start, "A view is read without PIPES_AS_CONCAT, so write CONCAT() in place of ||");
+  }
+  return query;
+}
+
+ast::CreateView Parser::create_view(bool or_replace) {
+  ast::CreateView statement{.if_exists = if_exists(or_replace)};
+  statement.name = new_table_name();
+  if (accept("(")) {
+    do {
+      statement.column_names.push_back(new_name(ErrorCode::syntax, "column"));
+    } while (accept(","));
+    expect(")");
+  }
+  statement.select = view_select();
+  return statement;
+}
+
+ast::CreateMaterializedView Parser::create_materialized_view(bool or_replace) {
+  ast::CreateMaterializedView statement{.if_exists = if_exists(or_replace)};
   statement.name = new_table_name();
   if (accept("window")) statement.window = duration();
   if (accept("step")) statement.step = duration();
   if (!statement.window && accept("window")) statement.window = duration();
-  expect("as");
-  statement.select = std::move(*select());
-  if (parameter_count_ > 0) fail_at(statement.select.text.data(), "A view cannot have parameters");
+  statement.select = view_select();
   return statement;
 }
 

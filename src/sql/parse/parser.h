@@ -164,7 +164,11 @@ class Parser {
   void column_type(Column& column);
   void column_default(Column& column);
   void table_options(TableInfo& table);
-  ast::CreateMaterializedView create_materialized_view();
+  void view_options();
+  ast::IfExists if_exists(bool or_replace);
+  ast::Select view_select();
+  ast::CreateView create_view(bool or_replace);
+  ast::CreateMaterializedView create_materialized_view(bool or_replace);
   Duration duration();
 
   std::string_view text_;

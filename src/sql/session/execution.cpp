@@ -129,6 +129,15 @@ class Execution {
     engine_.catalog.create_table(std::move(definition), statement.if_not_exists, context_);
   }
 
+  void run(const ast::CreateView& statement) {
+    TableInfo view{.name = changeable(statement.name), .view_select = std::string(statement.select.text)};
+    for (const std::string& name : statement.column_names) view.columns.push_back({name});
+    view.name.database = visible_.require_database(view.name.database);
+    const bool is_skipped = statement.if_exists == ast::IfExists::skip && engine_.catalog.find(view.name);
+    if (!is_skipped) std::ignore = binder_.bind_view(view);
+    engine_.catalog.create_view(view.name, statement, context_);
+  }
+
   void run(const ast::CreateMaterializedView& statement) {
     engine_.catalog.create_materialized_view(changeable(statement.name), statement, context_);
   }
@@ -168,7 +177,7 @@ class Execution {
     const std::string& name = table->info().name.table;
     if (!statement.delete_all) throw Error(ErrorCode::read_only_table, fmt::format("Table '{}' is read-only", name));
     static_cast<void>(changeable(statement.table));
-    engine_.catalog.delete_all(*table);
+    engine_.catalog.delete_all(*table, context_);
   }
 
   void run(const ast::Nothing& /*statement*/) {}

@@ -78,7 +78,17 @@ std::vector<std::shared_ptr<const Table>> VisibleTables::described() const {
 std::vector<Column> VisibleTables::columns_of(const TableInfo& table) {
   if (table.view_select.empty()) return table.columns;
   std::vector<Column> columns;
-  for (const auto& [name, domain, origin, hides_digits] : Binder(context, this).bind_view(table)->columns) {
+  const Query* query = nullptr;
+  try {
+    query = Binder(context, this).bind_view(table);
+  } catch (const Error& error) {
+    // One view that has lost its table must not hide the columns of all the others.
+    context.check_interrupt();
+    if (!only.table.empty() || error.code() == ErrorCode::out_of_memory) throw;
+    context.warn(error.code(), error.what());
+    return {};
+  }
+  for (const auto& [name, domain, origin, hides_digits] : query->columns) {
     columns.push_back({.name = name,
                        .type = domain.type,
                        .length = domain.length,

@@ -74,8 +74,8 @@ class ReportProvider final : public TableProvider {
     bool merges = layout->shows_buckets;
     for (std::size_t i = 0; i < std::min(table.columns.size(), layout->columns.size()); ++i) {
       const Kind kind = layout->columns[i].kind;
-      merges |= table.columns[i] &&
-                (kind == Kind::percentile || kind == Kind::pinba2_percentile || kind == Kind::pinba2_histogram);
+      merges |= table.columns[i] && (kind == Kind::percentile || kind == Kind::histogram ||
+                                     kind == Kind::pinba2_percentile || kind == Kind::pinba2_histogram);
     }
     std::size_t buckets = 0;
     for (const report::HistogramSpec& histogram : layout->spec.histograms) {

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include <fmt/core.h>
+
 #include "catalog/tables/bounds.h"
 #include "pinbad/base/number.h"
 
@@ -37,6 +39,13 @@ class WindowPosition {
   std::span<const Bin> bins(std::size_t index) {
     return has_events() ? merger_.bins(row(), index) : std::span<const Bin>();
   }
+  HistogramView histogram(std::size_t index) {
+    std::string& bytes = encoded_[index];
+    bytes.clear();
+    encode_histogram(bins(index), bytes);
+    return HistogramView(bytes);
+  }
+  [[nodiscard]] static bool lacks(const ReportColumn& /*column*/) { return false; }
 
  private:
   const report::Snapshot& snapshot_;
@@ -45,6 +54,7 @@ class WindowPosition {
   const std::size_t row_count_;
   const bool has_events_ = !rows_.empty();
   const double seconds_;
+  std::vector<std::string> encoded_{snapshot_.spec().histograms.size()};
   std::size_t next_ = 0;
 };
 
@@ -66,6 +76,9 @@ class StepPosition {
     const auto first = std::ranges::lower_bound(steps, time.low, {}, label);
     steps_ = {first, std::ranges::upper_bound(first, steps.end(), time.high, {}, label)};
     next_ = 0;
+    lacks_any_ = std::ranges::any_of(steps_, [](const report::Step& step) {
+      return step.caveats.lacking.measures.any() || step.caveats.lacking.histograms.any();
+    });
   }
 
   bool next() {
@@ -84,6 +97,9 @@ class StepPosition {
   [[nodiscard]] report::RowId row() const { return step().chunk->rows()[next_ - 1]; }
   [[nodiscard]] double seconds() const { return to_seconds(step().covered); }
   [[nodiscard]] HistogramView histogram(std::size_t index) const { return step().chunk->histogram(next_ - 1, index); }
+  [[nodiscard]] bool lacks(const ReportColumn& column) const {
+    return lacks_any_ && column.is_among(step().caveats.lacking);
+  }
 
   double merged(std::size_t index) { return total(index); }
   double total(std::size_t index) {
@@ -106,6 +122,7 @@ class StepPosition {
   const report::Snapshot& snapshot_;
   std::span<const report::Step> steps_;
   std::size_t next_ = 0;
+  bool lacks_any_ = false;
   std::vector<report::Amount> amounts_;
   std::size_t amounts_read_ = 0;
   std::vector<Bin> bins_;
@@ -116,6 +133,9 @@ Value number(const ReportColumn& column, double stored) {
   if (column.column.type == sql::Type::real) return Value::of_real(stored / column.divisor);
   return Value::of_integer(static_cast<std::int64_t>(std::min(stored, 9e18)));
 }
+
+// SQL's AVG of integers has four decimals.
+double as_mean_of_integers(double mean) { return std::round(mean * 1e4) / 1e4; }
 
 template <typename Position>
 class ReportCursor final : public sql::Cursor {
@@ -135,6 +155,7 @@ class ReportCursor final : public sql::Cursor {
 
   Value get(std::size_t index) override {
     const ReportColumn& column = layout_.columns[index];
+    if (position_.lacks(column)) return uncounted(column);
     return column.follows_total() && position_.has_events() ? of_total(column) : work_out(column);
   }
 
@@ -146,6 +167,24 @@ class ReportCursor final : public sql::Cursor {
     if (column.kind == Kind::per_second) return Value::of_real(sum / (column.divisor * position_.seconds()));
     const double total = read_.snapshot.totals[column.index];
     return total == 0 ? Value() : Value::of_real(100 * sum / total);
+  }
+
+  [[gnu::noinline]] Value uncounted(const ReportColumn& column) {
+    if (!std::exchange(has_warned_, true)) {
+      read_.statement_read->statement.warn(
+          sql::ErrorCode::general,
+          fmt::format("Column '{}' is NULL in the steps from before it was counted", column.column.name));
+    }
+    return {};
+  }
+
+  // Of the events on which the condition is not NULL.
+  Value of_condition(const ReportColumn& column) {
+    const double passed = position_.total(column.index);
+    const double known = position_.total(report::ReportSpec::kCount) - position_.total(column.unknown_index);
+    if (known == 0) return {};
+    if (column.kind == Kind::passed_count) return number(column, passed);
+    return Value::of_real(column.kind == Kind::passed_mean ? as_mean_of_integers(passed / known) : passed / known);
   }
 
   // Out of line, so that the totals, which are most values, pay for none of it.
@@ -167,9 +206,14 @@ class ReportCursor final : public sql::Cursor {
         return number(column, position_.merged(column.index));
       case Kind::mean: {
         const double mean = position_.total(column.index) / position_.total(report::ReportSpec::kCount);
-        // SQL's AVG of integers has four decimals.
-        return Value::of_real(column.divisor == 1 ? std::round(mean * 1e4) / 1e4 : mean / column.divisor);
+        return Value::of_real(column.divisor == 1 ? as_mean_of_integers(mean) : mean / column.divisor);
       }
+      case Kind::passed_count:
+      case Kind::passed_mean:
+      case Kind::passed_share:
+        return of_condition(column);
+      case Kind::histogram:
+        return Value::of_histogram(position_.histogram(column.index));
       case Kind::percentile:  // To a whole microsecond or byte, as its samples were.
         return number(column, std::round(percentile(position_.bins(column.index), column.percent).value_or(0)));
       case Kind::pinba2_percentile:
@@ -181,9 +225,7 @@ class ReportCursor final : public sql::Cursor {
       case Kind::step_seconds:
         return number(column, position_.seconds());
       case Kind::step_time:
-      case Kind::histogram:
         if constexpr (std::is_same_v<Position, StepPosition>) {
-          if (column.kind == Kind::histogram) return Value::of_histogram(position_.histogram(column.index));
           return Value::of_integer(position_.step().time.time_since_epoch().count());
         }
     }
@@ -205,6 +247,7 @@ class ReportCursor final : public sql::Cursor {
   const ReportRead& read_;
   const ReportLayout& layout_;
   Position position_;
+  bool has_warned_ = false;
   std::string text_;  // No layout has two columns that need it.
 };
 
