@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <ctime>
+#include <filesystem>
 #include <functional>
 #include <map>
 
+#include <absl/cleanup/cleanup.h>
 #include <fmt/core.h>
 
 #include "ingest/pinba/decoder.h"
@@ -30,6 +32,8 @@ class Rig : public test::Stack {
  public:
   explicit Rig(Duration window = 900s, std::size_t report_memory = std::size_t{512} << 20U)
       : Stack({.pool = {}, .builder = {.window = window, .memory = report_memory}, .catalog = {.window = window}}) {}
+
+  explicit Rig(const Options& options) : Stack(options) {}
 
   void start(const std::string& comment) {
     const std::string name = fmt::format("t{}", tables_++);
@@ -135,6 +139,44 @@ void window() {
   }
 }
 
+// The files are in memory, since a day of waiting for a disk would show nothing.
+void keep_history() {
+  std::string directory = "/dev/shm/pinbad-bench-XXXXXX";
+  if (mkdtemp(directory.data()) == nullptr) throw std::system_error(errno, std::system_category(), directory);
+  const absl::Cleanup remove([&] { std::filesystem::remove_all(directory); });
+  test::Stack::Options options{.pool = {}};
+  options.catalog.open_history_disk = [&] { return history::open_disk(directory); };
+  const auto mebibytes = [](const Rig& rig, std::string_view name) {
+    const std::vector<Statistic> all = rig.catalog->statistics();
+    return static_cast<double>(std::ranges::find(all, name, &Statistic::name)->value) / kMiB;
+  };
+  const auto describe = [&](Rig& rig) {
+    fmt::print("  rows and requests by script: {}; {:.0f} MiB on disk\n",
+               rig.query("SELECT COUNT(*), SUM(req_count) FROM timeline_by_script_name")[0],
+               mebibytes(rig, "history_bytes"));
+  };
+  {
+    Rig rig(options);
+    Stream stream(Workload::plain, 1, kCycle);
+    double saving = 0;
+    double most_on_disk = 0;
+    for (; options.later < 24h; options.later += history::History::kSaveEvery) {
+      rig.send(stream, 5000, 500);
+      saving += nanoseconds([&] { rig.catalog->history()->save().value(); });
+      most_on_disk = std::max(most_on_disk, mebibytes(rig, "history_bytes"));
+    }
+    fmt::print(
+        "a day of 500 scripts at 500 requests/s: {:.0f} MiB written, in {:.0f} s of CPU; {:.0f} MiB on disk at most\n",
+        mebibytes(rig, "history_written_bytes"), saving / 1e9, most_on_disk);
+    describe(rig);
+  }
+  std::optional<Rig> rig;
+  const double starting = nanoseconds([&] { rig.emplace(options); });
+  fmt::print("it comes back in {:.2f} s of CPU, and takes {:.0f} MiB of memory\n", starting / 1e9,
+             mebibytes(*rig, "report_bytes"));
+  describe(*rig);
+}
+
 void print_growth(std::string_view what, std::uint64_t size,
                   const std::function<double(std::uint64_t)>& cost_per_unit) {
   const double small = cost_per_unit(size);
@@ -188,7 +230,7 @@ void ingest(Workload workload) {
 
 int run(std::span<char*> names) {
   const std::map<std::string_view, void (*)()> measurements{
-      {"decoder", decoder}, {"panel", panel}, {"scaling", scaling}, {"window", window}};
+      {"decoder", decoder}, {"history", keep_history}, {"panel", panel}, {"scaling", scaling}, {"window", window}};
   for (const std::string_view name : names) {
     if (const auto workload = parse_workload(name)) {
       ingest(*workload);
@@ -199,7 +241,8 @@ int run(std::span<char*> names) {
       break;
     }
   }
-  if (names.empty()) fmt::print(stderr, "usage: inprocess decoder|panel|scaling|window|plain|timers|wide|churn ...\n");
+  if (names.empty())
+    fmt::print(stderr, "usage: inprocess decoder|history|panel|scaling|window|plain|timers|wide|churn ...\n");
   return names.empty() ? 2 : 0;
 }
 

@@ -122,10 +122,6 @@ TableRef TableFactory::view(const sql::TableName& name, const sql::ast::CreateVi
 std::vector<TableRef> TableFactory::default_tables() const {
   std::vector<TableRef> tables;
   for (sql::ast::Statement& statement : sql::parse_script(kDefaultTables)) {
-    if (auto* create_view = std::get_if<sql::ast::CreateView>(&statement.body)) {
-      tables.push_back(view({std::string(kDefaultDatabase), create_view->name.table}, *create_view, Origin::stored));
-      continue;
-    }
     sql::TableInfo& definition = std::get<sql::ast::CreateTable>(statement.body).definition;
     definition.name.database = kDefaultDatabase;
     tables.push_back(table(definition, Origin::stored));
