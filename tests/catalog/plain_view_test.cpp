@@ -36,7 +36,7 @@ TEST_CASE_METHOD(Stack, "a view that could not be read is refused") {
       {"CREATE VIEW v AS SELECT 1 x, 2 X", "1060: Duplicate column name 'X'"},
       {"CREATE VIEW v (x, y) AS SELECT 1", "names 2 columns, and its SELECT has 1"},
       {"CREATE VIEW v AS SELECT ?", "cannot have parameters"},
-      {"CREATE VIEW v AS SELECT 'a' || 'b'", "write CONCAT()"},
+      {"CREATE VIEW v AS SELECT 'a' || 'b'", "use CONCAT"},
       {"CREATE VIEW nowhere.v AS SELECT 1", "1049: "},
       {"CREATE OR REPLACE VIEW a AS SELECT x FROM b", "View 'pinba.a' refers to itself"},
       {"CREATE OR REPLACE VIEW IF NOT EXISTS a AS SELECT 2", "exclude each other"},

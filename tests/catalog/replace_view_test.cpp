@@ -14,6 +14,7 @@ struct ViewWithHistory : Stack {
     query(
         "CREATE MATERIALIZED VIEW v STEP 1 MINUTE AS SELECT hostname, status, COUNT(*) n, MAX(req_time) m FROM "
         "requests WHERE status > 0 AND req_time < 9 GROUP BY 1, 2");
+    builder.catch_up();
     work(150);
   }
 

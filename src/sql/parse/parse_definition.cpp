@@ -290,9 +290,6 @@ ast::Select Parser::view_select() {
   ast::Select query = std::move(*select());
   query.text = since(start);
   if (parameter_count_ > 0) fail_at(start, "A view cannot have parameters");
-  if (pipes_as_concat_ && std::ranges::any_of(tokens_, [](const Token& token) { return token.is("||"); })) {
-    fail_at(start, "A view is read without PIPES_AS_CONCAT, so write CONCAT() in place of ||");
-  }
   return query;
 }
 
