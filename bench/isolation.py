@@ -19,7 +19,7 @@ from measure import fetch
 from table import PINBAD, Rig, pinbad
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/e2e"))
-from wire import Request, Timer, encode  # type: ignore[import]  # noqa: E402
+from wire import Request, Timer, encode  # noqa: E402
 
 SMALL = ("--pinba-pool-memory=16M", "--pinba-report-memory=32M", "--query-memory=16M")
 SMALL_BOUND = 16 + 32 + 16 + 48
@@ -133,7 +133,8 @@ def tables() -> None:
     print("500 timer reports with 20,000 buckets, and 320 datagrams of 100 timers")
     with bare(*SMALL) as rig:
         for number in range(500):
-            fetch(rig.db, f"CREATE TABLE t{number} COMMENT='v2/timer/{900 + number}/@k/hv=0:20000:20000,p50/no_filters'")
+            comment = f"v2/timer/{900 + number}/@k/hv=0:20000:20000,p50/no_filters"
+            fetch(rig.db, f"CREATE TABLE t{number} COMMENT='{comment}'")
         send(rig, (Request(timers=[Timer({"k": f"{i}-{j}"}, (i * 100 + j) / 1600) for j in range(100)])
                    for i in range(320)))
         measure.settled_count(rig.db, 320)

@@ -44,7 +44,8 @@ class Shop:
     def request(self):
         script = self.dice.choice(["/checkout", "/search", "/item", "/home"])
         wait = self.dice.lognormvariate(-3.5, 0.3) * (10 if self.is_slow and script == "/checkout" else 1)
-        return Request(script, time=wait + 0.01, timers=[Timer({"group": "payments" if script == "/checkout" else "db"}, wait)])
+        backend = "payments" if script == "/checkout" else "db"
+        return Request(script, time=wait + 0.01, timers=[Timer({"group": backend}, wait)])
 
     def run_until(self, is_done, seconds_max=120):
         end = time.monotonic() + seconds_max
