@@ -105,8 +105,9 @@ class StepDecoder {
       return false;
     }
     next_amount_ = next_histogram_ = next_bin_ = 0;
-    return std::ranges::all_of(body_.keys(),
-                               [&](std::uint32_t keys) { return read_row(keys, step.rows.emplace_back()); });
+    return std::ranges::all_of(body_.keys(), [&](std::uint32_t keys) {
+      return read_row(keys, step.caveats.lacking, step.rows.emplace_back());
+    });
   }
 
  private:
@@ -118,7 +119,7 @@ class StepDecoder {
     return true;
   }
 
-  bool read_row(std::uint32_t keys, PortableStep::Row& row) {
+  bool read_row(std::uint32_t keys, const report::Caveats::Parts& lacking, PortableStep::Row& row) {
     constexpr Amount kCountMax = Amount{1} << 48U;  // So that no sum of counts wraps round to 0.
     if (keys >= keys_.size()) return false;
     row.keys = keys_[keys];
@@ -129,8 +130,10 @@ class StepDecoder {
     }
     row.histograms.resize(format_.histograms.size());
     const Amount count = row.amounts[report::ReportSpec::kCount];
-    return count > 0 && count < kCountMax &&
-           std::ranges::all_of(row.histograms, [this](std::vector<Bin>& bins) { return read_bins(bins); });
+    for (std::size_t i = 0; i < row.histograms.size(); ++i) {
+      if (!read_bins(row.histograms[i]) || (row.histograms[i].empty() && !lacking.histograms[i])) return false;
+    }
+    return count > 0 && count < kCountMax;
   }
 
   bool read_bins(std::vector<Bin>& bins) {

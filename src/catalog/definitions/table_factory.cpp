@@ -55,7 +55,7 @@ TableRef TableFactory::make(const sql::TableInfo& declared, const Definition& de
                             std::vector<sql::Column> columns_if_broken, Compile compile) const {
   const auto memory = std::make_shared<MemoryLease>(sources_.builder.definition_memory());
   try {
-    const TableRef table = std::make_shared<const Table>(declared, definition, compile(), memory);
+    TableRef table = std::make_shared<const Table>(declared, definition, compile(), memory);
     const std::string statement = table->create_statement();
     if (origin == Origin::statement) check_storable(declared.name, statement);
     if (!memory->try_grow(bytes_of(*table, statement))) throw no_room_for_definition();
@@ -68,7 +68,7 @@ TableRef TableFactory::make(const sql::TableInfo& declared, const Definition& de
     const auto broken = std::make_shared<BrokenProvider>();
     broken->reason = reason;
     broken->columns = std::move(columns_if_broken);
-    const TableRef table = std::make_shared<const Table>(declared, definition, broken, memory);
+    TableRef table = std::make_shared<const Table>(declared, definition, broken, memory);
     memory->grow(bytes_of(*table, table->create_statement()));
     return table;
   }
@@ -107,7 +107,7 @@ TableRef TableFactory::view(const sql::TableName& name, const sql::ast::CreateMa
 }
 
 TableRef TableFactory::view(const sql::TableName& name, const sql::ast::CreateView& statement, Origin origin) const {
-  const auto provider = std::make_shared<TableProvider>();
+  auto provider = std::make_shared<TableProvider>();
   provider->view_select = statement.select.text;
   std::vector<std::string> quoted;
   for (const std::string& column : statement.column_names) {

@@ -38,7 +38,7 @@ class SlowCursor final : public sql::Cursor {
 class SlowRows final : public sql::Rows {
  public:
   SlowRows(StatementReadRef read, const RawColumns& columns) : read_(std::move(read)), columns_(columns) {
-    read_->statement.charge(read_->reading.slow_requests->size() * sizeof(Requests::value_type));
+    read_->statement.charge(read_->reading.slow_requests->size() * sizeof(std::uintptr_t));
     for (const auto& slow : *read_->reading.slow_requests) requests_.push_back(slow.get());
     std::ranges::sort(requests_, std::greater(), [](const auto* slow) { return slow->request.record().numbers.time; });
   }
