@@ -5,7 +5,7 @@ target_link_libraries(catch_main PUBLIC Catch2::Catch2)
 target_compile_options(catch_main PRIVATE -O0)
 
 # Each folder named after a module becomes the program MODULE_tests, which may use the module's private headers.
-foreach(module IN ITEMS base pool ingest report incident history sql catalog auth mysql http export daemon)
+foreach(module IN ITEMS base pool ingest report incident history sql catalog auth mysql http web export daemon)
   file(GLOB sources CONFIGURE_DEPENDS ${module}/*.cpp)
   if(sources)
     add_executable(${module}_tests ${sources})

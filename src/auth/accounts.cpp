@@ -92,6 +92,14 @@ std::optional<Account> Accounts::authenticate(std::string_view user, const Proof
   return admitted ? std::optional(*found) : std::nullopt;
 }
 
+std::optional<Account> Accounts::authenticate(std::string_view user, std::string_view password, Origin origin) const {
+  // The scramble that a MySQL client would make of it, with an empty nonce.
+  const std::string once = sha256({password});
+  std::string scramble = password.empty() ? "" : sha256({sha256({once})});
+  std::ranges::transform(scramble, once, scramble.begin(), std::bit_xor<char>());
+  return authenticate(user, Proof{AuthMethod::caching_sha2_password, "", scramble}, origin);
+}
+
 std::expected<void, std::string> Accounts::check_exposure(std::string_view setting, std::string_view addresses) const {
   if (std::ranges::any_of(accounts_, has_password)) return {};
   for (const std::string_view name : split(addresses, ',')) {

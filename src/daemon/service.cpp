@@ -48,6 +48,10 @@ Service::Service(Setup setup, const Clock& clock, Log log)
   const exporter::Inputs inputs{clock_, *catalog_, builder_, [this] { return health(); },
                                 [this] { return engine_->status(); }};
   exporters_ = value_or_fail(exporter::Exporters::open(settings_.exports, inputs, log_));
+  if (settings_.web.port != 0) {
+    const web::Inputs served{clock_, realm_, *engine_, query_memory_, std::string(catalog::kDefaultDatabase)};
+    web_ = value_or_fail(web::Server::listen(settings_.web, served, log_));
+  }
   publish_variables();
 
   warn_of_open_accounts(*setup.security.accounts);
@@ -56,6 +60,7 @@ Service::Service(Setup setup, const Clock& clock, Log log)
   if (catalog_->history() != nullptr) catalog_->history()->save_regularly();
   exporters_->start();
   server_->start(*engine_);
+  if (web_) web_->start();
 }
 
 // Ingest ends first, so that the builder can catch up and no statement waits for it.
@@ -67,6 +72,7 @@ Service::~Service() {
     listener.swap(listener_);
   }
   listener.reset();
+  if (web_) web_->stop();
   server_->stop();
   if (catalog_->history() != nullptr) std::ignore = catalog_->history()->save();  // It logs a failure.
   exporters_->stop();
@@ -97,6 +103,7 @@ void Service::announce() const {
   if (!listener_->access_log_endpoint().empty()) line += "; access logs on UDP " + listener_->access_log_endpoint();
   const std::vector<std::string> http = exporters_->http_endpoints();
   if (!http.empty()) line += fmt::format("; HTTP on {}", fmt::join(http, ", "));
+  if (web_) line += fmt::format("; the page on {}", fmt::join(web_->endpoints(), ", "));
   if (!settings_.exports.clickhouse.url.empty()) {
     line += "; ClickHouse at " + exporter::clickhouse_route(settings_.exports.clickhouse);
   }
@@ -158,6 +165,9 @@ std::vector<sql::NamedValue> Service::status() const {
   std::vector<sql::NamedValue> rows = catalog_->status();
   std::ranges::move(server_->status(), std::back_inserter(rows));
   std::ranges::move(exporters_->status(), std::back_inserter(rows));
+  for (const Statistic& each : web_ ? web_->statistics() : std::vector<Statistic>()) {
+    rows.push_back({each.status_name(), static_cast<std::int64_t>(each.value)});
+  }
   return rows;
 }
 

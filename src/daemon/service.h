@@ -3,6 +3,7 @@
 #include <expected>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -54,6 +55,7 @@ class Service {
   std::unique_ptr<ingest::Listener> listener_;  // Reset under listener_mutex_, since /healthz outlives it.
   std::unique_ptr<mysql::Server> server_;
   std::unique_ptr<exporter::Exporters> exporters_;
+  std::optional<web::Server> web_;
 };
 
 }  // namespace pinbad::daemon

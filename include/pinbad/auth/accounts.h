@@ -62,6 +62,10 @@ class Accounts {
   // Takes the same time for a wrong password as for an unknown user.
   [[nodiscard]] std::optional<Account> authenticate(std::string_view user, const Proof& proof, Origin origin) const;
 
+  // The same for a client that sends the password itself.
+  [[nodiscard]] std::optional<Account> authenticate(std::string_view user, std::string_view password,
+                                                    Origin origin) const;
+
   // Refuses to serve on `addresses`, which have commas between, if other machines can reach one of them and no account
   // has a password. The error names `setting`. An address that does not resolve is left for listen_tcp() to report.
   [[nodiscard]] std::expected<void, std::string> check_exposure(std::string_view setting,

@@ -133,8 +133,9 @@ void derive_defaults(Settings& s, const Loader& loader) {
   if (!loader.given("pinba_timeline_coarse_history")) {
     tables.timeline_coarse_history = std::max(tables.timeline_coarse_history, tables.timeline_history);
   }
-  if (s.exports.http.address.empty()) {
-    s.exports.http.address = s.server.bind_address.empty() ? http::ServerOptions().address : s.server.bind_address;
+  for (std::string* address : {&s.exports.http.address, &s.web.address}) {
+    if (!address->empty()) continue;
+    *address = s.server.bind_address.empty() ? http::ServerOptions().address : s.server.bind_address;
   }
 }
 
@@ -187,6 +188,13 @@ void check_places(const Settings& s) {
     if (http.port == s.server.port && http.address == s.server.bind_address)
       throw Failure("http_port must differ from port");
   }
+  if (s.web.port != 0) {
+    check_addresses("web_address", s.web.address);
+    if (s.web.port == s.server.port && s.web.address == s.server.bind_address)
+      throw Failure("web_port must differ from port");
+    if (s.web.port == s.exports.http.port && s.web.address == s.exports.http.address)
+      throw Failure("web_port must differ from http_port");
+  }
   if (const auto path = SocketAddress::of_path(s.server.socket); !path) throw Failure("socket: " + path.error());
   if (std::error_code unknown; std::filesystem::is_regular_file(s.datadir, unknown)) {
     throw Failure(fmt::format("datadir {}: Not a directory", s.datadir));
@@ -222,6 +230,7 @@ Setup prepare(Settings settings, const Environment& environment, const Files& fi
   auth::Security security =
       value_or_fail(auth::load_security(account_options(settings, environment, files), settings.tls));
   value_or_fail(security.accounts->check_exposure("bind_address", settings.server.bind_address));
+  if (settings.web.port != 0) value_or_fail(security.accounts->check_exposure("web_address", settings.web.address));
   value_or_fail(exporter::check(settings.exports));
   return {std::move(settings), std::move(rules), std::move(security)};
 }

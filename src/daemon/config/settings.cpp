@@ -184,6 +184,13 @@ std::vector<Setting> security_settings(Settings& s) {
   };
 }
 
+std::vector<Setting> web_settings(web::Options& web) {
+  return {
+      {"web_port", port_or_off(web.port), "Serves the page and POST /query, to the SQL accounts.", "off"},
+      {"web_address", text(web.address, "ADDRESSES"), "Where that port listens.", "bind_address"},
+  };
+}
+
 std::vector<Setting> prometheus_settings(http::ServerOptions& http, exporter::PrometheusOptions& prometheus) {
   return {
       {"http_port", port_or_off(http.port), "Serves /metrics and /healthz, with no login.", "off"},
@@ -256,6 +263,7 @@ std::vector<Section> sections_of(Settings& settings) {
       {"Incidents", incident_settings(settings.catalog.incident_thresholds)},
       {"SQL", sql_settings(settings)},
       {"Accounts and TLS", security_settings(settings)},
+      {"The page", web_settings(settings.web)},
       {"Prometheus", prometheus_settings(settings.exports.http, settings.exports.prometheus)},
       {"ClickHouse", clickhouse_settings(settings.exports.clickhouse)},
       {"Other variables of the Pinba plugins", plugin_settings(settings)},

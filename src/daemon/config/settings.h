@@ -13,6 +13,7 @@
 #include "pinbad/mysql/server.h"
 #include "pinbad/pool/pool.h"
 #include "pinbad/report/builder.h"
+#include "pinbad/web/server.h"
 
 namespace pinbad::daemon {
 
@@ -25,6 +26,7 @@ struct Settings {
   sql::EngineOptions engine;
   mysql::ServerOptions server;
   auth::TlsOptions tls;
+  web::Options web;
   exporter::Options exports{.http = {.address = ""}};
 
   std::size_t query_memory = 256 * kMiB;

@@ -1,0 +1,109 @@
+// The daemon's counters, and what they mean for someone who sees no data.
+
+import { linkTo } from '../lib/address.js';
+import { element, fill, snippet } from '../lib/dom.js';
+import * as format from '../lib/format.js';
+import { panel } from '../lib/panel.js';
+import { sql } from '../lib/sql.js';
+
+/** @import { Row } from '../lib/client.js' */
+
+export const STATUS = sql`SHOW GLOBAL STATUS`;
+const DROPPED = 'Pinba_datagrams_dropped_';
+
+/** @type {Record<string, string>} */
+const ADVICE = {
+  not_allowed: 'The sender is not in pinba_allow. Add its network, and reload.',
+  kernel_buffer: 'They came faster than they were read. Raise net.core.rmem_max or pinba_threads.',
+  overload: 'Reports fell behind. Drop the costliest ones.',
+  too_large: 'Their texts are too long, or their timers too many. Send less, in UTF-8.',
+  missing_time: 'The log lines have no duration. Use the log format that comes with pinbad.',
+  unknown_format: 'They are not log lines that pinbad reads. Pinba packets go to pinba_port.',
+  cut_short: 'HAProxy cut the lines short. Put len 4096 in its log line.',
+  not_a_request: "They are a web server's messages about itself, and do no harm.",
+};
+
+// That of conf/nginx/pinbad.conf.
+const NGINX_LOG_FORMAT = `log_format pinba escape=json '{"host":"$hostname","server":"$server_name","uri":"$request_uri",'
+    '"route":"$upstream_http_x_route","method":"$request_method","schema":"$scheme",'
+    '"status":"$status","time":"$request_time","bytes":"$body_bytes_sent",'
+    '"up":"$upstream_addr","up_time":"$upstream_response_time","timing":"$upstream_http_server_timing"}';`;
+const USUAL_LOG_PORT = 30003;
+
+/**
+ * @param {Row[]} rows Of STATUS.
+ * @returns {Record<string, string>}
+ */
+export const byName = (rows) => Object.fromEntries(rows.map((row) => [row.Variable_name, row.Value]));
+
+/** @param {Row[]} rows Of STATUS. */
+export function drops(rows) {
+  return rows
+    .filter((row) => row.Variable_name.startsWith(DROPPED) && Number(row.Value) > 0)
+    .map((row) => {
+      const reason = row.Variable_name.slice(DROPPED.length);
+      return {
+        reason,
+        count: Number(row.Value),
+        harmless: reason === 'not_a_request',
+        advice: ADVICE[reason] ?? 'They are not valid packets. Fix the sender.',
+      };
+    })
+    .sort((a, b) => b.count - a.count);
+}
+
+/** @param {Row[]} rows Of STATUS. */
+function whyNoData(rows) {
+  const status = byName(rows);
+  const worst = drops(rows).find(({ harmless }) => !harmless);
+  if (Number(status.Pinba_requests) > 0) return 'Requests have arrived before, but none is left in the timelines.';
+  if (worst) return `Packets arrive, but ${format.count(worst.count)} were dropped as ${worst.reason}. ${worst.advice}`;
+  if (drops(rows).length) return 'A web server has sent messages about itself, but no line of its access log yet.';
+  return (
+    `Nothing has reached UDP ${status.Pinba_udp_endpoint} since pinbad started, ${format.span(Number(status.Uptime))} ago. ` +
+    'Point a sender at it, and let UDP through any firewall between them.'
+  );
+}
+
+/** Stands in place of the overview while the timelines are empty. */
+export function noData() {
+  const cause = element('p', 'cause');
+  const recipes = element('div', 'recipes');
+  const part = panel({
+    title: 'No requests yet',
+    statement: () => STATUS,
+    body: [
+      cause,
+      recipes,
+      element(
+        'p',
+        'faint',
+        'This page fills by itself when the first one arrives. ',
+        element('a', { href: linkTo('health') }, 'Health'),
+        ' shows every sender.',
+      ),
+    ],
+    async draw(rows, { run }) {
+      fill(cause, whyNoData(rows));
+      if (recipes.firstChild) return;
+      const logPort = Number((await run(sql`SELECT @@access_log_port AS port`)).rows[0].port);
+      const [, bound, port] = /^(.*):(\d+)$/.exec(byName(rows).Pinba_udp_endpoint) ?? [];
+      const host = ['*', '0.0.0.0', '[::]'].includes(bound)
+        ? location.hostname.replace(/^localhost$/, '127.0.0.1')
+        : bound;
+      fill(
+        recipes,
+        ...[
+          ['PHP, with the pinba extension: in php.ini', `pinba.enabled = 1\npinba.server = ${host}:${port}`],
+          [
+            `nginx: in the http block${logPort ? '' : `, once pinbad has access_log_port = ${USUAL_LOG_PORT}`}`,
+            `${NGINX_LOG_FORMAT}\naccess_log syslog:server=${host}:${logPort || USUAL_LOG_PORT} pinba;`,
+          ],
+          ['Or try it with made-up traffic', `pinbad demo --to ${host}:${port}`],
+        ].flatMap(([title, lines]) => [element('h3', {}, title), snippet(lines)]),
+      );
+    },
+  });
+  part.element.classList.add('welcome');
+  return part;
+}

@@ -1,0 +1,163 @@
+// The daemon itself: what arrives, what is dropped, and its memory.
+
+import { element, figure, fill, name } from '../lib/dom.js';
+import * as format from '../lib/format.js';
+import { group, panel } from '../lib/panel.js';
+import { sql } from '../lib/sql.js';
+import { Table } from '../lib/table.js';
+import { withBar } from '../parts/rankings.js';
+import { STATUS, byName, drops } from '../parts/status.js';
+
+/**
+ * @import { Row } from '../lib/client.js'
+ * @import { Context } from '../lib/panel.js'
+ * @import { TableColumn } from '../lib/table.js'
+ */
+
+const showName = (/** @type {string | null} */ text) => name(text);
+
+/**
+ * @param {{ title: string, statement: import('../lib/sql.js').Sql, empty?: string, searches?: boolean }} options
+ * @param {TableColumn[]} columns
+ * @param {(rows: Row[], context: Context) => Row[] | Promise<Row[]>} [toRows]
+ */
+function listing({ title, statement, empty, searches }, columns, toRows = (rows) => rows) {
+  const table = new Table(columns, { label: title });
+  const none = element('p', 'message', empty);
+  return panel({
+    title,
+    statement: () => statement,
+    body: [table.element, none],
+    tools: searches && table.search,
+    async draw(given, context) {
+      const rows = await toRows(given, context);
+      table.show(rows);
+      table.element.hidden = rows.length === 0;
+      none.hidden = rows.length > 0;
+    },
+  });
+}
+
+function summary() {
+  const figures = element('div', 'figures apart');
+  return panel({
+    title: 'Since the start',
+    statement: () => STATUS,
+    body: [figures],
+    draw(rows) {
+      const status = byName(rows);
+      const dropped = drops(rows).reduce((sum, { count }) => sum + count, 0);
+      fill(
+        figures,
+        figure('running', format.span(Number(status.Uptime))),
+        figure('packets accepted', format.count(Number(status.Pinba_datagrams_accepted))),
+        figure('packets dropped', format.count(dropped), drops(rows).every(({ harmless }) => harmless) ? '' : 'bad'),
+        figure('received', format.bytes(Number(status.Pinba_received_bytes))),
+        figure('UDP address', status.Pinba_udp_endpoint),
+        figure('version', status.Pinba_engine_version),
+      );
+    },
+  });
+}
+
+/**
+ * @param {Row[]} rows Of STATUS.
+ * @param {Context} context
+ */
+async function budgets(rows, { run }) {
+  const status = byName(rows);
+  const [limits] = (await run(sql`SELECT @@query_memory AS statements`)).rows;
+  return [
+    ['Raw requests', 'pinba_pool_memory', status.Pinba_pool_bytes, status.Pinba_pool_bytes_max],
+    ['Reports and timelines', 'pinba_report_memory', status.Pinba_report_bytes, status.Pinba_report_bytes_max],
+    ['Running statements', 'query_memory', status.Query_memory_used, limits.statements],
+  ].map(([use, setting, used, limit]) => ({ use, setting, used: Number(used), limit: Number(limit) }));
+}
+
+/** @returns {import('../lib/panel.js').View} */
+export function health() {
+  const dropped = listing(
+    { title: 'Drops by reason', statement: STATUS, empty: 'No packet has been dropped.' },
+    [
+      { title: 'Reason', key: 'reason', className: 'text', show: String },
+      { title: 'Packets', key: 'count', show: format.count },
+      { title: 'What to do', key: 'advice', className: 'text prose', show: String },
+    ],
+    drops,
+  );
+  const memory = listing(
+    { title: 'Memory', statement: STATUS },
+    [
+      { title: 'For', key: 'use', className: 'name', show: String },
+      { title: 'Setting', key: 'setting', className: 'text extra faint', show: String },
+      { title: 'Limit', key: 'limit', show: format.bytes },
+      { title: 'Used', key: 'used', show: (used, row) => withBar(format.bytes(used), used / row.limit) },
+    ],
+    budgets,
+  );
+  const senders = listing(
+    {
+      title: 'Senders',
+      empty: 'Nobody has sent a packet.',
+      searches: true,
+      statement: sql`
+      SELECT address, hostname, last_seen, accepted, rejected, last_reason FROM senders
+      ORDER BY rejected DESC, accepted DESC LIMIT 1000`,
+    },
+    [
+      { title: 'Address', key: 'address', className: 'text', show: showName },
+      { title: 'Host', key: 'hostname', className: 'name extra', show: showName },
+      { title: 'Last seen', key: 'last_seen', className: 'extra', show: format.moment },
+      { title: 'Accepted', key: 'accepted', show: format.count },
+      {
+        title: 'Rejected',
+        key: 'rejected',
+        show: (count) => element('span', count ? 'bad' : 'faint', format.count(count)),
+      },
+      { title: 'Last reason', key: 'last_reason', className: 'text', show: (text) => text ?? '–' },
+    ],
+  );
+  const tags = listing(
+    {
+      title: 'Tags seen',
+      empty: 'No request or timer has had a tag.',
+      searches: true,
+      statement: sql`SELECT name, kind, value_count, has_more_values, examples FROM tags_seen ORDER BY kind, name LIMIT 1000`,
+    },
+    [
+      { title: 'Tag', key: 'name', className: 'text clipped', show: showName },
+      { title: 'Of', key: 'kind', className: 'text faint', show: String },
+      {
+        title: 'Values',
+        key: 'value_count',
+        show: (count, row) => format.count(count) + (row.has_more_values ? '+' : ''),
+      },
+      { title: 'Examples', key: 'examples', className: 'name', show: showName },
+    ],
+  );
+  const reports = listing(
+    {
+      title: 'Reports',
+      empty: 'No report is running.',
+      searches: true,
+      statement: sql`SELECT name, row_count, cpu_seconds, bytes FROM active_reports ORDER BY bytes DESC LIMIT 1000`,
+    },
+    [
+      { title: 'Table', key: 'name', className: 'name', show: (path) => name(path.replace(/^\.\/(pinba\/)?/, '')) },
+      { title: 'Rows', key: 'row_count', show: format.count },
+      { title: 'CPU', key: 'cpu_seconds', show: format.duration },
+      { title: 'Memory', key: 'bytes', show: format.bytes },
+    ],
+  );
+  return {
+    title: 'Health',
+    ...group(
+      'stack',
+      element('h1', 'spoken', 'Health'),
+      summary(),
+      group('grid halves', dropped, memory),
+      senders,
+      group('grid halves', tags, reports),
+    ),
+  };
+}
