@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from harness import Daemon
+from harness import HOST, Daemon, free_port
 
 
 @pytest.fixture
@@ -32,3 +32,16 @@ def start_daemon(tmp_path_factory, cleanup):
 def daemon(start_daemon):
     """A running Daemon with the default settings."""
     return start_daemon()
+
+
+@pytest.fixture
+def start_web(start_daemon):
+    """As start_daemon, for a Daemon that also has a `web_port` and a `url`."""
+
+    def start(*flags):
+        port = free_port()
+        daemon = start_daemon(f"--web-port={port}", *flags)
+        daemon.web_port, daemon.url = port, f"http://{HOST}:{port}/"
+        return daemon
+
+    return start

@@ -34,7 +34,8 @@ class Grafana:
         user, database = (re.search(rf"^ +{key}: (\w+)$", source, re.M)[1] for key in ("user", "database"))
         tls = "&tls=skip-verify" * bool(re.search(r"^ +tlsSkipVerify: true$", source, re.M))
         self.command = [go_client, f"{user}:secret@tcp({HOST}:{daemon.port})/{database}"
-                                   "?collation=utf8mb4_unicode_ci&parseTime=true&loc=UTC&allowNativePasswords=true" + tls]
+                                   "?collation=utf8mb4_unicode_ci&parseTime=true&loc=UTC&allowNativePasswords=true"
+                                   + tls]
         self.range = (int(time.time()) - 3600, int(time.time()) + 3600)
 
     def expand(self, sql, chosen):
