@@ -22,11 +22,12 @@ RUN apt-get update \
     && install -d -o pinbad -g pinbad /var/lib/pinbad
 COPY --from=build /pinbad /usr/bin/pinbad
 COPY LICENSE /usr/share/doc/pinbad/
+COPY --from=build /usr/share/doc/libjs-chart.js/copyright /usr/share/doc/pinbad/copyright.chart.js
 
 # By number, so that Kubernetes can tell that it is not root.
 USER 10001:10001
-ENV PINBAD_BIND_ADDRESS=* PINBAD_DATADIR=/var/lib/pinbad PINBAD_KEEP_HISTORY=ON
+ENV PINBAD_BIND_ADDRESS=* PINBAD_WEB_PORT=8080 PINBAD_DATADIR=/var/lib/pinbad PINBAD_KEEP_HISTORY=ON
 VOLUME /var/lib/pinbad
-EXPOSE 3306 30002/udp
+EXPOSE 3306 8080 30002/udp
 HEALTHCHECK --interval=10s --timeout=10s --start-period=5s CMD ["pinbad", "health"]
 ENTRYPOINT ["pinbad"]

@@ -1,5 +1,6 @@
 # A demonstration: pinbad, made-up traffic and Grafana, reachable from this machine only.
-#   docker compose up --build, then open http://localhost:3000
+#   docker compose up --build, then open http://localhost:8080 (as root, with the password below)
+#   or Grafana on http://localhost:3000
 services:
   pinbad:
     build: .
@@ -9,6 +10,7 @@ services:
       PINBAD_ACCOUNT: grafana:read-only:env:GRAFANA_PINBA_PASSWORD
     ports:
       - 127.0.0.1:3306:3306
+      - 127.0.0.1:8080:8080
       - 127.0.0.1:30002:30002/udp
       - 127.0.0.1:3000:3000 # Grafana's.
     volumes:
