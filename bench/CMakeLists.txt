@@ -6,3 +6,7 @@ target_link_libraries(inprocess PRIVATE pinbad_catalog pinbad_proto)
 
 add_executable(incidents incidents.cpp)
 target_link_libraries(incidents PRIVATE simulation)
+
+add_executable(day_server day_server.cpp)
+target_include_directories(day_server PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(day_server PRIVATE pinbad_catalog pinbad_web)
