@@ -29,7 +29,7 @@ class SamplePicker {
 
   // Forgets what TextIds meant. Call it before the first request of each batch.
   void begin_batch() { scripts_by_id_.clear(); }
-  [[nodiscard]] std::optional<Pick> offer(const Batch& batch, TextId script, std::uint64_t micros, bool failed);
+  [[nodiscard]] std::optional<Pick> offer(const Batch& batch, TextId name, std::uint64_t micros, bool failed);
   void end_step();
 
   // Makes the runs that begin from now on so many times longer.
