@@ -47,13 +47,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--server", default=ROOT / "build/release/day_server")
     parser.add_argument("--seconds", type=float, default=300, help="to watch the open pages for, in each period")
+    parser.add_argument("--rate", type=int, default=200, help="requests a second, all day")
     parser.add_argument("--periods", nargs="+", default=PERIODS)
     options = parser.parse_args()
 
     with ExitStack() as cleanup:
         directory = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
         port = free_port()
-        server = Process([str(options.server), str(port)], directory / "log")
+        server = Process([str(options.server), str(port), str(options.rate)], directory / "log")
         server.start()
         cleanup.callback(server.stop)
         assert wait_until(server.log, deadline=3600) == "serving\n", server.log()
