@@ -17,9 +17,9 @@ GRAMMAR: dict[str, str] = {
            "({number} DIV {decimal_leaf}) ; MOD({int}, {small}) ; ABS({int}) ; SIGN({number}) ; -({int}) ;"
            "CAST(ROUND({int}, {shift}) AS SIGNED) ; TRUNCATE({int}, {shift}) ;"
            "CAST({number} AS SIGNED) ; CAST({numeral} AS SIGNED) ;"
-           "LENGTH({text}) ; CHAR_LENGTH({text}) ; INSTR({text}, {ascii}) ; LOCATE({ascii}, {text}, {int_leaf}) ;"
+           "LENGTH({text}) ; CHAR_LENGTH({text}) ; INSTR({text}, {text}) ; LOCATE({ascii}, {text}, {int_leaf}) ;"
            "FIND_IN_SET({text}, 'web1,WEB2,,http') ; FIELD({text}, {text_leaf}, {text_leaf}) ; STRCMP({text}, {text}) ;"
-           "ASCII({text_leaf}) ; CAST(CRC32({text}) AS SIGNED) ;"
+           "(ASCII({text}) + 0) ; CAST(CRC32({text}) AS SIGNED) ;"
            "IF({bool}, {int}, {int}) ; IFNULL({int}, {int}) ; NULLIF({int}, {int}) ;"
            "GREATEST({int}, {int}) ; LEAST({int}, {int}, {int}) ; CASE {int} WHEN {int} THEN {int} ELSE {int} END ;"
            "{date_part}({datetime}) ; WEEK({datetime}, {small}) ; EXTRACT({unit} FROM {datetime}) ;"
@@ -34,7 +34,7 @@ GRAMMAR: dict[str, str] = {
                "ROUND({decimal}, {shift}) ; TRUNCATE({decimal}, {shift}) ; ROUND({decimal}) ;"
                "FLOOR(r.status / {decimal_leaf}) ; CEIL(r.timers_cnt * {decimal_leaf}) ;"
                "CAST({number} AS DECIMAL(12, {small})) ; CAST({numeral} AS DECIMAL(10, 2)) ;"
-               "IF({bool}, {decimal}, {int}) ; COALESCE({decimal}, {int}) ; GREATEST({decimal_leaf}, {int})",
+               "IF({bool}, {decimal}, {int}) ; COALESCE({decimal}, {int}) ; GREATEST({decimal}, {int})",
     "real_leaf": "r.req_time ; r.req_time ; r.ru_utime ; r.doc_size ; 0.5e0 ; 2.5e0 ; 1e3 ; -1.5e-2",
     "real": "({real} + {number}) ; ({number} - {real}) ; ({real} * {int}) ; ({real} / {number}) ; ({numeral} + {int}) ;"
             "({real} % {small}) ; ROUND({real}, {shift}) ; ROUND({real}) ; TRUNCATE({real}, {shift}) ; FLOOR({real}) ;"
@@ -50,7 +50,7 @@ GRAMMAR: dict[str, str] = {
                  "{ascii} ; 'WEB1' ; 'web2  ' ; 'wéb3' ; '' ; '/Ünï.php' ; 'it''s' ; NULLIF(r.hostname, 'web1')",
     "text": "CONCAT({text}, {printable}) ; CONCAT_WS({ascii}, {text}, {printable}, {text}) ; LOWER({text}) ;"
             "UPPER({text}) ; LEFT({text}, {int}) ; RIGHT({text}, {int}) ; SUBSTRING({text}, {int}) ; REVERSE({text}) ;"
-            "SUBSTR({text}, {shift}, {small}) ; SUBSTRING({text} FROM {small} FOR {small}) ; QUOTE({text_leaf}) ;"
+            "SUBSTR({text}, {shift}, {small}) ; SUBSTRING({text} FROM {small} FOR {small}) ; QUOTE({text}) ;"
             "SUBSTRING_INDEX({text}, {ascii}, {shift}) ; REPLACE({text}, {ascii}, {text_leaf}) ; TRIM({text}) ;"
             "TRIM(LEADING {ascii} FROM {text}) ; TRIM(TRAILING {ascii} FROM {text}) ; RTRIM({text}) ; HEX({text}) ;"
             "LPAD({printable}, {small}, {ascii}) ; RPAD({text}, {small}, {text_leaf}) ; REPEAT({text}, {shift}) ;"
@@ -161,6 +161,9 @@ FORMS = [
          merges=True),
     Form("SELECT MAX(d.n), AVG(d.n), COUNT(d.k) FROM (SELECT {key} AS k, SUM({int}) AS n FROM request r GROUP BY k) d"),
     Form("SELECT r.id, {window} AS w FROM request r WHERE {bool} ORDER BY r.id"),
+    Form("SELECT FLOOR({decimal}), CEIL({decimal}), ROUND({int}, -{small}), CRC32({text}) FROM request r ORDER BY r.id"),
+    Form("SELECT {decimal_leaf} % {decimal}, {decimal_leaf} * {decimal}, {number} DIV {number} FROM request r"
+         " ORDER BY r.id"),
     Form("SELECT {rounded} {op} {bound}, {quotient} {op} {bound}, {quotient} BETWEEN {bound} AND {bound},"
          " {quotient} IN ({bound}, {bound}), {quotient} {op} {rounded} FROM request r ORDER BY r.id"),
     Form("SELECT SUM({quotient}), AVG({quotient}), MAX({int_leaf} / 7) * 7, MIN({int_leaf} / 3) * 3 FROM request r"

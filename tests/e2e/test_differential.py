@@ -89,8 +89,10 @@ def difference(ours, theirs, ordered, merges=False):
     if ours.names != theirs.names:
         return f"names: {ours.names} and {theirs.names}"
     for name, our_class, their_class in zip(ours.names, ours.classes, theirs.classes):
-        # MariaDB widens an integer to a decimal where it might overflow, as in ROUND(bigint, -1).
-        if our_class != their_class and (our_class, their_class) != ("integer", "decimal"):
+        # As the manual says, MariaDB widens an integer to a decimal where it might overflow, as in ROUND(bigint, -1),
+        # and narrows the FLOOR of a decimal where it cannot.
+        allowed = ("decimal", "integer") if name.startswith(("FLOOR(", "CEIL(")) else ("integer", "decimal")
+        if our_class != their_class and (our_class, their_class) != allowed:
             return f"type of {name}: {our_class} and {their_class}"
     if len(ours.rows) != len(theirs.rows):
         return f"{len(ours.rows)} rows and {len(theirs.rows)}"
@@ -114,7 +116,7 @@ class Pair:
         self.connections = [server.connect(database="pinba", conv={}) for server in self.servers]
 
     def copy(self, table):
-        columns = self.daemon.query(f"DESCRIBE `{table}`")
+        columns = [column for column in self.daemon.query(f"DESCRIBE `{table}`") if column[-1] != "INVISIBLE"]
         rows = self.daemon.query(f"SELECT * FROM `{table}`")
         definition = ", ".join(f"`{name}` {kind}" for name, kind, *_ in columns)
         keys = "".join(f", KEY `{name}` (`{name}`)" for name, *_ in columns if name.endswith("id"))
