@@ -41,5 +41,5 @@ def test_parallel_groupings_stay_within_query_memory_and_give_it_back(start_daem
     with ThreadPoolExecutor(24) as threads:
         assert set(threads.map(run, range(48))) == {1, 1037}
     assert memory(daemon, "VmHWM") - before < (48 + 16) * MIB
-    # The polling keeps a statement thread alive, as a monitor does.
-    wait_until(lambda: daemon.value("SELECT 1") and memory(daemon, "VmRSS") - before < 12 * MIB)
+    # The polling keeps a statement thread alive, as a monitor does. Each thread's heap may keep half a MiB.
+    wait_until(lambda: daemon.value("SELECT 1") and memory(daemon, "VmRSS") - before < 20 * MIB)

@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <utility>
+
 #include <fmt/core.h>
 
 #include "pinbad/sql/error.h"
@@ -40,6 +42,7 @@ void* StatementMemory::do_allocate(std::size_t bytes, std::size_t alignment) {
     heap_bytes_ += allocated_bytes(bytes);
     return *on_heap_.insert(std::pmr::new_delete_resource()->allocate(bytes, alignment)).first;
   }
+  pages_.may_refuse = true;
   if (bytes > kSmallBlockBytesMax) return pages_.allocate(bytes, alignment);
   if (!small_blocks_) small_blocks_.emplace(std::pmr::pool_options{1024, kSmallBlockBytesMax}, &pages_);
   return small_blocks_->allocate(bytes, alignment);
@@ -55,7 +58,9 @@ void StatementMemory::do_deallocate(void* pointer, std::size_t bytes, std::size_
 }
 
 void* StatementMemory::Pages::do_allocate(std::size_t bytes, std::size_t /*alignment*/) {
-  account.take(in_whole_pages(bytes));
+  // To grow, the pool of small blocks asks for a chunk, and then perhaps for a page to list it in. libstdc++ swallows a
+  // refusal of the second and goes on to use the chunk that it has freed, so only the first may be refused.
+  std::exchange(may_refuse, false) ? account.take(in_whole_pages(bytes)) : account.lease_.grow(in_whole_pages(bytes));
   // Filling the pages in one call is cheaper than a fault for each, but a large vector may never use its second half.
   const int flags = MAP_PRIVATE | MAP_ANONYMOUS | (bytes <= kMiB ? MAP_POPULATE : 0);
   void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);

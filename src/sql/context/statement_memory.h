@@ -37,6 +37,7 @@ class StatementMemory : public std::pmr::memory_resource {
     [[nodiscard]] bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
 
     StatementMemory& account;
+    bool may_refuse = true;
   };
 
   void* do_allocate(std::size_t bytes, std::size_t alignment) override;

@@ -1,0 +1,27 @@
+#include "sql/context/statement_memory.h"
+
+#include <catch2/catch.hpp>
+
+#include "pinbad/sql/error.h"
+
+namespace pinbad::sql {
+namespace {
+
+TEST_CASE("a statement's memory can run out at any page, and all of it comes back") {
+  for (std::size_t pages = 0; pages < 64; ++pages) {
+    MemoryBudget budget(StatementMemory::kHeapBytesMax + pages * 4 * kKiB);
+    {
+      StatementMemory memory(budget, /*is_filter=*/true);
+      const std::pmr::string fills_the_heap(StatementMemory::kHeapBytesMax - 32, 'x', &memory);
+      std::vector<std::pmr::string> texts;
+      const auto exhaust = [&] {
+        while (true) texts.emplace_back(20 + texts.size() * 37 % 500, 'x', &memory);
+      };
+      CHECK_THROWS_AS(exhaust(), Error);
+    }
+    CHECK(budget.used() == 0);
+  }
+}
+
+}  // namespace
+}  // namespace pinbad::sql
