@@ -6,7 +6,6 @@
 #include <filesystem>
 
 #include <absl/time/time.h>
-#include <fmt/format.h>
 
 #include "pinbad/base/text.h"
 #include "sql/values/decimal.h"
@@ -52,6 +51,12 @@ class Reader {
   std::string_view text_;
 };
 
+// With fmt here, and abseil in civil_time(), a result of times took over three times as long.
+void append_digits(std::int64_t number, std::size_t width, std::string& out) {
+  out.append(width, '0');
+  for (auto digit = out.rbegin(); number > 0; number /= 10) *digit++ = static_cast<char>('0' + number % 10);
+}
+
 std::optional<std::int64_t> parse_offset(std::string_view name) {
   Reader reader(name.substr(1));
   if (reader.digits_ahead() == 0) return std::nullopt;
@@ -87,10 +92,16 @@ std::int64_t unit_of(int decimals) {
 }
 
 CivilTime civil_time(std::int64_t micros) {
-  const std::int64_t whole = floor_to(micros, kSecond);
-  const absl::CivilSecond t = kEpoch + whole / kSecond;
-  return {static_cast<int>(t.year()),      t.month(), t.day(), t.hour(), t.minute(), t.second(),
-          static_cast<int>(micros - whole)};
+  const std::int64_t midnight = floor_to(micros, kDay);
+  const std::chrono::year_month_day date{std::chrono::sys_days(std::chrono::days(midnight / kDay))};
+  const auto second = static_cast<int>((micros - midnight) / kSecond);
+  return {.year = static_cast<int>(date.year()),
+          .month = static_cast<int>(static_cast<unsigned>(date.month())),
+          .day = static_cast<int>(static_cast<unsigned>(date.day())),
+          .hour = second / 3600,
+          .minute = second / 60 % 60,
+          .second = second % 60,
+          .micro = static_cast<int>((micros - midnight) % kSecond)};
 }
 
 CivilTime civil_time_of(const Value& value) {
@@ -181,14 +192,24 @@ Decimal to_number(const Value& value) {
 }
 
 void append(const Value& value, int decimals, std::string& out) {
-  const CivilTime f = civil_time_of(value);
-  const auto to = std::back_inserter(out);
-  if (value.type() != Type::time) fmt::format_to(to, "{:04}-{:02}-{:02}", f.year, f.month, f.day);
-  if (value.type() == Type::date) return;
-  out += value.type() != Type::time ? " " : value.civil_micros() < 0 ? "-" : "";
-  fmt::format_to(to, "{:02}:{:02}:{:02}", f.hour, f.minute, f.second);
-  if (decimals > kDecimalsMax) decimals = f.micro == 0 ? 0 : kDecimalsMax;
-  if (decimals > 0) fmt::format_to(to, ".{:0{}}", f.micro / unit_of(decimals), decimals);
+  std::int64_t clock = value.civil_micros();
+  if (value.type() == Type::time) {
+    if (clock < 0) out += '-';
+    clock = std::abs(clock);
+  } else {
+    const CivilTime f = civil_time(clock);
+    append_digits(f.year, 4, out);
+    append_digits(f.month, 2, out += '-');
+    append_digits(f.day, 2, out += '-');
+    if (value.type() == Type::date) return;
+    out += ' ';
+    clock -= floor_to(clock, kDay);
+  }
+  append_digits(clock / kHour, clock >= 100 * kHour ? 3 : 2, out);
+  append_digits(clock / kMinute % 60, 2, out += ':');
+  append_digits(clock / kSecond % 60, 2, out += ':');
+  if (decimals > kDecimalsMax) decimals = clock % kSecond == 0 ? 0 : kDecimalsMax;
+  if (decimals > 0) append_digits(clock % kSecond / unit_of(decimals), decimals, out += '.');
 }
 
 struct Zone::Rules {
