@@ -267,9 +267,9 @@ Aggregate* make_exact_sum(Context& context, AggregateCall& call, Domain domain) 
     total.sum = Value::of_decimal(value.type() == Type::integer ? Decimal{so_far.digits + value.integer(), 0}
                                                                 : decimal::add(so_far, to_decimal(value)));
   };
-  Aggregate* made = fold<Total<Value>>(context, call, domain, add, [](const Total<Value>& total) {
+  Aggregate* made = fold<Total<Value>>(context, call, domain, add, [domain](const Total<Value>& total) {
     const auto [sum, count] = total;
-    return count > 0 && kAverage ? Value::of_decimal(decimal::divide(sum.decimal(), {count, 0})) : sum;
+    return count > 0 && kAverage ? Value::of_decimal(decimal::divide(sum.decimal(), {count, 0}, domain.decimals)) : sum;
   });
   made->hides_digits = kAverage || call.args[0]->hides_digits;
   return made;

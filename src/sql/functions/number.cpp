@@ -89,7 +89,7 @@ bool divides_by_zero(Call& c) {
 Value quotient(Call& c) {
   if (divides_by_zero(c)) return {};
   if (c.domain.type == Type::real) return c.finite(to_real(c[0]) / to_real(c[1]));
-  return Value::of_decimal(decimal::divide(to_decimal(c[0]), to_decimal(c[1])));
+  return Value::of_decimal(decimal::divide(to_decimal(c[0]), to_decimal(c[1]), c.domain.decimals));
 }
 
 Value whole_quotient(Call& c) {

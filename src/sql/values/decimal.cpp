@@ -80,12 +80,13 @@ Decimal multiply(Decimal a, Decimal b) {
   return fit({a.digits * b.digits, a.scale + b.scale});
 }
 
-Decimal divide(Decimal a, Decimal b) {
+Decimal divide(Decimal a, Decimal b, int digits_shown) {
   PINBAD_ASSERT(b.digits != 0);
   // MySQL counts the digits after the point in words of nine.
   const auto whole_words = [](int digits) { return (digits + 8) / 9 * 9; };
-  const int wanted = std::min(kScaleMax, std::max(whole_words(a.scale) + whole_words(b.scale),
-                                                  whole_words(a.scale + b.scale + kDivisionDigits)));
+  const int wanted =
+      std::min(kScaleMax, std::max(whole_words(a.scale) + whole_words(b.scale),
+                                   whole_words(std::max(a.scale + b.scale + kDivisionDigits, digits_shown))));
   Decimal quotient{a.digits / b.digits, a.scale - b.scale};
   Int128 rest = a.digits % b.digits;
   while (quotient.scale < wanted) {

@@ -24,7 +24,7 @@ enum class Rounding : std::uint8_t { nearest, toward_zero, down, up };  // `near
 [[nodiscard]] Decimal multiply(Decimal a, Decimal b);
 // These two require a divisor that is not zero. Like MySQL's, a quotient holds more digits than it shows, so that
 // 1 / 3 * 3 shows as 1.0000.
-[[nodiscard]] Decimal divide(Decimal a, Decimal b);
+[[nodiscard]] Decimal divide(Decimal a, Decimal b, int digits_shown = 0);
 [[nodiscard]] Decimal remainder(Decimal a, Decimal b);
 [[nodiscard]] int compare(Decimal a, Decimal b);
 
