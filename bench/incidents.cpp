@@ -1,6 +1,7 @@
 // Plays made-up sites against pinbad on the injected clock, and scores the table `incidents`.
 //   incidents trials FIRST_SEED COUNT [MINUTES]   One incident for each seed, followed for 30 minutes or so many.
 //   incidents quiet FIRST_SEED COUNT [HOURS]      One site for each seed, with no incident, for 24 hours or so many.
+// It fails if a figure misses its goal.
 #include <algorithm>
 #include <array>
 #include <map>
@@ -44,7 +45,7 @@ void print_score(std::string_view name, const Score& score) {
              score.few_rows, score.ended_in_time);
 }
 
-void run_trials(std::uint64_t first_seed, std::uint64_t count, int minutes) {
+bool run_trials(std::uint64_t first_seed, std::uint64_t count, int minutes) {
   const std::vector<std::string_view> scenarios = scenario_names();
   std::map<std::string_view, Score> scores;
   Score all;
@@ -68,6 +69,7 @@ void run_trials(std::uint64_t first_seed, std::uint64_t count, int minutes) {
   fmt::print("\n{:<24}{:>8}{:>12}{:>12}{:>12}{:>12}\n", "", "trials", "when due", "and at end", "1-2 rows", "ended");
   for (const auto& [scenario, score] : scores) print_score(scenario, score);
   print_score("all", all);
+  return all.right_throughout >= 0.9 * all.trials && all.few_rows >= 0.95 * all.trials;
 }
 
 double median_query_ms(test::Stack& stack) {
@@ -81,7 +83,7 @@ double median_query_ms(test::Stack& stack) {
   return times[times.size() / 2];
 }
 
-void run_quiet(std::uint64_t first_seed, std::uint64_t count, int hours) {
+bool run_quiet(std::uint64_t first_seed, std::uint64_t count, int hours) {
   std::size_t false_incidents = 0;
   for (std::uint64_t seed = first_seed; seed < first_seed + count; ++seed) {
     Site site(seed, rate_for(seed));
@@ -97,6 +99,7 @@ void run_quiet(std::uint64_t first_seed, std::uint64_t count, int hours) {
     std::fflush(stdout);
   }
   fmt::print("{} false incidents in {} site-hours\n", false_incidents, count * hours);
+  return false_incidents <= count * hours / 240;
 }
 
 }  // namespace
@@ -109,7 +112,7 @@ int main(int argc, char** argv) try {
   }
   const bool is_quiet = arguments[0] == "quiet";
   const int length = arguments.size() > 3 ? std::stoi(arguments[3]) : is_quiet ? 24 : 30;
-  (is_quiet ? run_quiet : run_trials)(std::stoull(arguments[1]), std::stoull(arguments[2]), length);
+  return (is_quiet ? run_quiet : run_trials)(std::stoull(arguments[1]), std::stoull(arguments[2]), length) ? 0 : 1;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "incidents: %s\n", error.what());
   return 1;

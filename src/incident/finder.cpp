@@ -100,10 +100,10 @@ class Finder::Impl {
 
       if (incident.ended) {
         forget_changes_from(incident);
-      } else if (steps_in(now_ - incident.started) >= (incident.kind == Kind::silence ? kStepsInHour : kStepsInDay)) {
+      } else if (const bool is_silence = incident.kind == Kind::silence;
+                 steps_in(now_ - incident.started) >= (is_silence ? kStepsInHour : kStepsInDay) ||
+                 (is_silence && is_replaced(watch.witness, incident.started))) {
         incident.ended = now_;  // This is how things are now.
-      } else if (incident.kind == Kind::silence && is_replaced(watch.witness, incident.started)) {
-        incident.ended = now_;
       }
       if (incident.ended) news_.push_back({News::Event::ended, incident});
       return incident.ended.has_value();
@@ -231,26 +231,28 @@ class Finder::Impl {
   // False if the change is too small for an incident, as far as can be told yet.
   [[nodiscard]] bool try_report(const Symptom& symptom, const Investigation& investigation, const SampleTable& table) {
     const Signal signal = symptom.metric.signal;
+    const Kind kind = kind_of(signal);
     const Cause cause = investigation.find_cause(symptom);
-    const Description description = describe(table, symptom, cause);
+    const Description description =
+        describe(table, symptom, cause, kind == Kind::slower ? Stalls::leave_out : Stalls::keep);
     const auto is_large = [&](const Contrast& contrast) {
       return contrast.before.sums.requests > 0 &&
              reaches_threshold(signal, contrast.before, contrast.during, options_.thresholds);
     };
     // A page's own timeline settles its size. Any other key may only have had another mix of pages, or be the one that
-    // seems large by chance among many that changed a little.
-    const Kind kind = kind_of(signal);
-    const double threshold = threshold_size(kind, options_.thresholds);
+    // seems large by chance among many that changed a little. On average, a ramp has half of its final size.
+    const double threshold = threshold_size(kind, options_.thresholds) * (symptom.gradual ? 0.5 : 1);
     const bool is_page =
         symptom.key.dimension == Dimension::script_name && std::ranges::count(cause.scope, symptom.key) > 0;
     const bool key_is_large =
-        symptom.large && (is_page || is_of_rate(kind) || investigation.shift(symptom).exceeds(threshold, 2));
+        symptom.large &&
+        (is_page || is_of_rate(kind) || investigation.shift(symptom).exceeds(threshold, kind == Kind::slower ? 3 : 2));
     const Shift shift = investigation.shift(cause);
-    const bool is_clear = shift.exceeds(0, 6) && shift.exceeds(0.7 * threshold, 1);
-    const bool cause_is_large =
-        (is_large(description.requests) || is_large(description.timer)) && (symptom.large || is_clear);
+    const bool is_clear = symptom.large ? shift.exceeds(0, kind == Kind::slower ? 4 : 2)
+                                        : shift.exceeds(0, 6) && shift.exceeds(0.7 * threshold, 1);
+    const bool cause_is_large = (is_large(description.requests) || is_large(description.timer)) && is_clear;
     if (!key_is_large && !cause_is_large) return false;
-    report(symptom, cause, description, table);
+    report(symptom, cause, describe(table, symptom, cause), table);
     return true;
   }
 
@@ -300,6 +302,7 @@ class Finder::Impl {
     incident.example_before = description.example_before;
     incident.example_during = description.example_during;
     choose_witness(series_, description, options_, watch, incident);
+    if (date_again(watch)) choose_witness(series_, description, options_, watch, incident);
 
     std::vector<std::uint64_t> covered;
     for (const Incident& other : state.incidents) {
@@ -309,6 +312,26 @@ class Finder::Impl {
       }
     }
     for (const std::uint64_t id : covered) merge_away(id);
+  }
+
+  // The first key to show a change is often a thin one that by chance seems to have begun early. The witness knows
+  // better, for as long as its periods are single steps. Returns whether the start has moved.
+  bool date_again(Watch& watch) {
+    Symptom& symptom = watch.first_symptom;
+    const Series* witness = series_.find(watch.witness);
+    if (witness == nullptr || watch.metric.signal == Signal::silence) return false;
+    const std::optional<WallTime> start = date_jump(*witness, watch.metric, symptom.baseline_start);
+    if (!start || start == symptom.start || now_ - *start < steps(2) || now_ - *start > steps(kDatedUntil))
+      return false;
+    // If it was an incident before then too, it has only got worse.
+    const Activity between = activity_of(witness->periods(symptom.start, *start));
+    if (between.sums.steps > kTogether &&
+        reaches_threshold(watch.metric.signal, watch.before, between, options_.thresholds)) {
+      return false;
+    }
+    incident_of(watch).started = watch.last_change = symptom.start = *start;
+    symptom.gradual = false;
+    return true;
   }
 
   void merge_away(std::uint64_t id) {
@@ -327,14 +350,11 @@ class Finder::Impl {
     Symptom& symptom = due->first_symptom;
     const Duration age = now_ - symptom.start;
     due->explain_again = age < steps(kExplainedUntil) ? std::optional(now_ + age / 2) : std::nullopt;
-    if (const Series* witness = series_.find(due->witness);
-        witness != nullptr && !symptom.gradual && age < steps(kDatedUntil)) {
-      const WallTime start = date_jump(*witness, due->metric, symptom.baseline_start);
-      if (abs(start - symptom.start) < age && start < now_ - steps(kTogether))
-        incident_of(*due).started = due->last_change = symptom.start = start;
-    }
+    date_again(*due);
 
-    const SampleTable table(samples, comparison_for(symptom), memory_);
+    Comparison comparison = comparison_for(symptom);
+    comparison.end = std::max(due->calm_since.value_or(now_), symptom.start + steps(1));  // It may be over already.
+    const SampleTable table(samples, comparison, memory_);
     const Signal signal = symptom.metric.signal;
     const auto known = known_incidents(kind_of(signal), table.comparison(), due->id);
     const Investigation investigation(table, signal, known);

@@ -18,6 +18,35 @@ double mean_time_ratio(const Activity& before, const Activity& during) {
                     ratio_of(Signal::timer_time, during.sums).value());
 }
 
+double value_of_band(std::uint32_t band) { return log_scale::value_of(band * Distribution::kBucketsPerBand + 1); }
+
+// Times have heavy tails, so the few slowest requests count as no slower than the next.
+double capped_mean_ratio(const Activity& before, const Activity& during) {
+  std::uint32_t cap = Distribution::kBands - 1;
+  for (double above = during.times.counts[cap]; cap > 0 && above < kAffectedMin; above += during.times.counts[cap])
+    --cap;
+  const auto capped_mean = [cap](const Activity& side) {
+    Ratio kept;
+    for (std::uint32_t band = 0; band < Distribution::kBands; ++band) {
+      const double count = side.times.counts[band];
+      if (count == 0) continue;
+      kept = kept + Ratio{count * value_of_band(std::min(band, cap)), count * value_of_band(band)};
+    }
+    return ratio_of(Signal::timer_time, side.sums).value() * kept.value();
+  };
+  return time_ratio(capped_mean(before), capped_mean(during));
+}
+
+// Where about 5% of requests are of a slower sort, p95 leaps by chance. So there must also be clearly more slow ones.
+bool p95_has_risen(const Activity& before, const Activity& during, double ratio) {
+  constexpr double kEvidenceMin = 8;
+  if (time_ratio(before.times.percentile(95), during.times.percentile(95)) < ratio) return false;
+  const Metric slow{Signal::slow_share, Distribution::band_of(ratio * before.times.percentile(95))};
+  const Ratio was = ratio_of(slow, before);
+  const Ratio is = ratio_of(slow, during);
+  return is.amount >= kAffectedMin && is.value() > 1.5 * was.value() && evidence_of_two_shares(was, is) >= kEvidenceMin;
+}
+
 }  // namespace
 
 Kind kind_of(Signal signal) {
@@ -100,13 +129,15 @@ double threshold_size(Kind kind, const Thresholds& thresholds) {
 
 bool reaches_threshold(Signal signal, const Activity& before, const Activity& during, const Thresholds& thresholds) {
   const Kind kind = kind_of(signal);
-  const double least = kThresholdTolerance * threshold_size(kind, thresholds);
+  // A measured change counts from this share of its threshold, so that one right at the threshold is not missed half
+  // of the time. A leak is measured over its latest steps, and has grown since.
+  const double tolerance = kind == Kind::memory ? 0.75 : 0.85;
+  const double least = tolerance * threshold_size(kind, thresholds);
   const double was = ratio_of(signal, before.sums).value();
   const double is = ratio_of(signal, during.sums).value();
   switch (kind) {
     case Kind::slower:
-      return std::max(mean_time_ratio(before, during),
-                      time_ratio(before.times.percentile(95), during.times.percentile(95))) >= std::exp(least);
+      return capped_mean_ratio(before, during) >= std::exp(least) || p95_has_risen(before, during, std::exp(least));
     case Kind::errors:
       return is - was >= least;
     case Kind::traffic:

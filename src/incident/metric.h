@@ -27,9 +27,11 @@ namespace pinbad::incident {
 // The least change that is an incident, in the unit of Symptom::size.
 [[nodiscard]] double threshold_size(Kind kind, const Thresholds& thresholds);
 
-// A measured change counts from this share of its threshold, so that one right at the threshold is not missed half
-// of the time.
-inline constexpr double kThresholdTolerance = 0.85;
+// Fewer requests than this are no incident, however bad they are.
+inline constexpr double kAffectedMin = 6;
+
+// A stall of a few seconds doubles the p95 of a whole minute. So a slowdown is sized without this many worst steps.
+inline constexpr std::size_t kStallSteps = 2;
 
 [[nodiscard]] bool reaches_threshold(Signal signal, const Activity& before, const Activity& during,
                                      const Thresholds& thresholds);

@@ -72,7 +72,7 @@ std::string slower_text(const Incident& incident, bool open, std::string_view wh
     return fmt::format("{} {} {} times longer for {} {}: {}", subject, open ? "waits" : "waited", ratio, timer, figures,
                        more_calls ? "each request makes more calls" : "the calls got slower");
   }
-  const std::string text = fmt::format("{} {} {} times slower {}", subject, open ? "is" : "was", ratio, figures);
+  std::string text = fmt::format("{} {} {} times slower {}", subject, open ? "is" : "was", ratio, figures);
   if (timer.empty()) return text;
   return more_calls ? fmt::format("{}: each request makes more calls to {}", text, timer)
                     : fmt::format("{}: calls to {} got slower", text, timer);

@@ -86,6 +86,7 @@ class Builder::Thread {
   }
 
   Reading read(const ReadRequest& request) {
+    if (Publication().covers(request)) return {};  // It asks for nothing, and so need not wait for a count.
     const Instant asked = clock_.now();
     PublicationRef publication = published();
     if (!publication || asked - publication->horizon >= kFreshFor || !publication->covers(request)) {

@@ -1,4 +1,4 @@
-// A short series of what bench/incidents.cpp plays in full.
+// One trial of bench/incidents.cpp. An optimised build runs a series of them as a test.
 #include <catch2/catch.hpp>
 
 #include "simulation/trial.h"
@@ -7,8 +7,7 @@ namespace pinbad::simulation {
 namespace {
 
 TEST_CASE("a fault is one row that names it, and ends with it") {
-  const std::string scenario = GENERATE("slow backend", "dead host");
-  const Outcome outcome = run_trial(scenario, /*seed=*/1, /*rate=*/20, /*steps=*/30);
+  const Outcome outcome = run_trial("slow backend", /*seed=*/1, /*rate=*/20, /*steps=*/18);
   CAPTURE(outcome.description);
   CHECK(outcome.mistake_when_due.empty());
   CHECK(outcome.mistake_at_end.empty());

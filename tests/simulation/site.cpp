@@ -19,6 +19,7 @@ std::discrete_distribution<std::size_t> choice_of(std::vector<Item>& items) {
   double total = 0;
   for (const Item& item : items) total += item.share;
   std::vector<double> shares;
+  shares.reserve(items.size());
   for (Item& item : items) shares.push_back(item.share /= total);
   return {shares.begin(), shares.end()};
 }

@@ -15,12 +15,12 @@ namespace {
 constexpr double kBaselineStepsMin = 20;
 constexpr double kBaselineSteps = 60;      // A baseline has this many if it can, and three times the steps after it,
 constexpr double kBaselineRequests = 300;  // and this many requests.
-constexpr double kChangeStepsMin = 5;
-constexpr std::size_t kChangePeriodsMin = 4;
+constexpr double kChangeStepsMin = 7;
+constexpr std::size_t kChangePeriodsMin = 5;
 constexpr double kRequestsMin = 30;  // On each side.
-constexpr double kAffectedMin = 6;
 constexpr double kRecentSteps = 30;  // A rate that takes longer to rise is a swell, and no flood.
 constexpr double kFloodRateMin = 5;  // Requests a step.
+constexpr double kThinRequests = 5;  // A key with fewer in a step is searched only now and then.
 constexpr double kSilentStepsMin = 8;
 constexpr double kDilutedShare = 0.25;  // A change this far towards its threshold may reach it in a part of the key.
 
@@ -29,6 +29,8 @@ struct Split {
   std::size_t baseline = 0;
   std::size_t start = 0;
 };
+
+bool is_count(Signal signal) { return is_share(signal) || signal == Signal::rate || signal == Signal::silence; }
 
 Ratio sum_of(std::span<const Ratio> ratios) {
   Ratio sum;
@@ -57,26 +59,29 @@ std::vector<Ratio> ratios_of(Metric metric, std::span<const Period> periods) {
 // freedom. Counts are never taken to be steadier than chance, nor means to be steadier than 10% a request.
 double dispersion(Signal signal, std::span<const Ratio> baseline) {
   const double level = sum_of(baseline).value();
-  const bool is_count = is_share(signal) || signal == Signal::rate || signal == Signal::silence;
-  const double least = is_count ? 1 : level / 100;
+  const double least = is_count(signal) ? 1 : level / 100;
   const double variance = is_share(signal) ? level * (1 - level) : level;
-  if (variance <= 0 || baseline.size() < 2) return is_count ? 1 : HUGE_VAL;
+  if (variance <= 0 || baseline.size() < 2) return is_count(signal) ? 1 : HUGE_VAL;
   double squares = 0;
   for (const Ratio ratio : baseline) squares += std::pow(ratio.value() - level, 2) * ratio.base / variance;
   return std::max(least, squares / static_cast<double>(baseline.size() - 1));
 }
 
-std::size_t highest(std::span<const Ratio> ratios) {
-  return std::ranges::max_element(ratios, {}, &Ratio::value) - ratios.begin();
-}
-
-// A spike raises the mean of the steps after it too. A change that lasts is still there without its highest period, and
-// in each third of its time.
-bool lasts(double level_before, std::span<const Ratio> during) {
+// Spikes raise the mean of the steps around them too. A change that lasts is still there without its highest period and
+// those that stand out, and in each third of its time.
+bool lasts(Signal signal, double level_before, std::span<const Ratio> during) {
+  constexpr double kEvidenceOfSpike = 3;
   const auto rise = [&](Ratio ratio) { return ratio.value() - level_before; };
   const Ratio whole = sum_of(during);
+  const Ratio* highest = &*std::ranges::max_element(during, {}, &Ratio::value);
+  Ratio ordinary;
+  for (const Ratio& ratio : during) {
+    const bool stands_out = rise(ratio) > 1.6 * rise(whole) &&
+                            (!is_count(signal) || evidence_of_change(signal, ratio, whole - ratio) > kEvidenceOfSpike);
+    if (&ratio != highest && !stands_out) ordinary = ordinary + ratio;
+  }
   const std::size_t third = (during.size() + 1) / 3;
-  return rise(whole - during[highest(during)]) > rise(whole) * 0.6 &&
+  return rise(ordinary) > rise(whole) / 2 &&
          std::min({rise(sum_of(during.first(third))), rise(sum_of(during.subspan(third, during.size() - 2 * third))),
                    rise(sum_of(during.last(third)))}) > rise(whole) / 4;
 }
@@ -143,6 +148,19 @@ std::optional<Place> fit_ramp(std::span<const Period> periods, std::span<const R
                                                                                      : std::nullopt;
 }
 
+Activity without_stalls(std::span<const Period> periods) {
+  Sums all;
+  for (const Period& period : periods) all.add(period.sums);
+  std::vector<const Period*> ranked;
+  for (const Period& period : periods) ranked.push_back(&period);
+  std::ranges::sort(ranked, std::greater(), [&](const Period* period) {
+    return period->sums.log_time - period->sums.requests * all.log_time / all.requests;
+  });
+  Activity activity;
+  for (const Period* period : std::span(ranked).subspan(kStallSteps)) activity.add(activity_of({period, 1}));
+  return activity;
+}
+
 // In the unit of Symptom::size.
 double size_of(Signal signal, const Sums& before, const Sums& during) {
   if (signal == Signal::slow_share) return during.log_time / during.requests - before.log_time / before.requests;
@@ -167,7 +185,7 @@ class RiseSearch {
     const double least_size = threshold_size(kind_of(signal), options_.thresholds) * (recent ? kDilutedShare : 0.4);
     std::pair<double, Split> best;
     std::size_t baseline = periods_.size();
-    for (std::size_t start = periods_.size(); start-- > 0 && running_[start].steps >= kBaselineStepsMin;) {
+    for (std::size_t start = periods_.size(); running_[start].steps >= kBaselineStepsMin; --start) {
       const Sums during = sums(start, periods_.size());
       if (recent && during.steps > kRecentSteps) break;
       if ((!recent && during.steps <= kRecentSteps) || !is_long_enough(during, periods_.size() - start)) continue;
@@ -233,7 +251,7 @@ class RiseSearch {
     const Ratio was = sum_of(ratios.first(jump));
     const Ratio is = sum_of(ratios.subspan(jump));
     if (is_share(signal) && is.amount - is.base * was.value() < kAffectedMin) return {};
-    if (!lasts(was.value(), ratios.subspan(jump))) return {};
+    if (!lasts(signal, was.value(), ratios.subspan(jump))) return {};
 
     const std::optional<Place> ramp = fit_ramp(periods, ratios, jump);
     const Place start = ramp.value_or(Place{jump});
@@ -241,16 +259,17 @@ class RiseSearch {
     if (!(evidence >= kEvidenceToLook) || sums(0, split.baseline + jump).steps < kBaselineStepsMin) return {};
 
     // A ramp is as large as it has become.
-    const std::size_t reached = ramp ? periods.size() - std::max<std::size_t>((periods.size() - jump) / 2, 3) : jump;
+    const std::size_t reached =
+        ramp ? periods.size() - std::max<std::size_t>((periods.size() - jump) / 2, kChangePeriodsMin) : jump;
+    const Activity during = (kind_of(signal) == Kind::slower ? without_stalls : activity_of)(periods.subspan(reached));
     const Activity before = activity_of(periods.first(start.period));
-    return Symptom{
-        .metric = metric,
-        .baseline_start = periods.front().start,
-        .start = periods[start.period].start + start.steps * options_.step,
-        .evidence = evidence,
-        .size = size_of(signal, before.sums, sums(split.baseline + start.period, periods_.size())),
-        .large = reaches_threshold(signal, before, activity_of(periods.subspan(reached)), options_.thresholds),
-        .gradual = ramp.has_value()};
+    return Symptom{.metric = metric,
+                   .baseline_start = periods.front().start,
+                   .start = periods[start.period].start + start.steps * options_.step,
+                   .evidence = evidence,
+                   .size = size_of(signal, before.sums, sums(split.baseline + start.period, periods_.size())),
+                   .large = reaches_threshold(signal, before, during, options_.thresholds),
+                   .gradual = ramp.has_value()};
   }
 
   std::span<const Period> periods_;
@@ -307,7 +326,8 @@ void find_symptoms(const Key& key, const Series& series, const FinderOptions& op
       add(find_silence(key, series, options.step));
     return;
   }
-  if (series.total().requests < kRequestsMin) return;
+  if (series.total().requests < kRequestsMin || (!thorough && series.periods().back().sums.requests < kThinRequests))
+    return;
 
   const RiseSearch whole(series.periods(), options);
   for (const Signal signal : signals_of(key.dimension)) {
@@ -326,9 +346,11 @@ void find_symptoms(const Key& key, const Series& series, const FinderOptions& op
   }
 }
 
-WallTime date_jump(const Series& series, Metric metric, WallTime baseline_start) {
+std::optional<WallTime> date_jump(const Series& series, Metric metric, WallTime baseline_start) {
   const std::span<const Period> periods = series.periods(baseline_start);
-  return periods.empty() ? baseline_start : periods[fit_jump(metric.signal, ratios_of(metric, periods))].start;
+  const std::vector<Ratio> ratios = ratios_of(metric, periods);
+  const std::size_t jump = fit_jump(metric.signal, ratios);
+  return jump == 0 || fit_ramp(periods, ratios, jump) ? std::nullopt : std::optional(periods[jump].start);
 }
 
 std::span<const Period> latest_periods(const Series& series, double steps) {

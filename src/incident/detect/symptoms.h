@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "incident/detect/series.h"
@@ -16,8 +17,9 @@ inline constexpr double kEvidenceToBelieve = 17;  // Enough, if the samples do n
 void find_symptoms(const Key& key, const Series& series, const FinderOptions& options, bool thorough,
                    std::vector<Symptom>& symptoms);
 
-// When the metric jumped, as best the periods from `baseline_start` on can tell; `baseline_start` or so if it did not.
-[[nodiscard]] WallTime date_jump(const Series& series, Metric metric, WallTime baseline_start);
+// When the metric jumped, as best the periods from `baseline_start` on can tell. Nothing if it did not, or rose as a
+// ramp.
+[[nodiscard]] std::optional<WallTime> date_jump(const Series& series, Metric metric, WallTime baseline_start);
 
 // The latest steps of a key that had traffic, enough to know its rate by.
 [[nodiscard]] std::span<const Period> latest_periods(const Series& series, double steps);

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <functional>
+#include <map>
 #include <vector>
 
 #include <fmt/core.h>
@@ -57,6 +59,23 @@ std::vector<double> weights_for_same_mix(const SampleTable& table, std::span<con
   return weights;
 }
 
+void erase_slowest_steps(const Comparison& times, std::vector<const Request*>& requests) {
+  const auto step_of = [&](const Request* request) { return (request->time - times.start) / times.step; };
+  std::map<std::int64_t, Ratio> log_times;
+  Ratio all;
+  for (const Request* request : requests) {
+    if (!request->during) continue;
+    const Ratio own{request->weight * std::log(request->seconds + 1e-6), request->weight};
+    log_times[step_of(request)] = log_times[step_of(request)] + own;
+    all = all + own;
+  }
+  const auto excess = [&](const auto& step) { return step.second.amount - step.second.base * all.value(); };
+  for (std::size_t erased = 0; erased < kStallSteps && !log_times.empty(); ++erased) {
+    log_times.erase(std::ranges::max_element(log_times, {}, excess));
+  }
+  std::erase_if(requests, [&](const Request* each) { return each->during && !log_times.contains(step_of(each)); });
+}
+
 // The weighted median of the candidates that pass the test; of all, if none does.
 const Request* typical(std::vector<Candidate> candidates, auto passes) {
   if (std::ranges::any_of(candidates, passes)) std::erase_if(candidates, std::not_fn(passes));
@@ -90,7 +109,7 @@ std::string example_text(const SampleTable& table, const Request* request) {
 
 }  // namespace
 
-Description describe(const SampleTable& table, const Symptom& symptom, const Cause& cause) {
+Description describe(const SampleTable& table, const Symptom& symptom, const Cause& cause, Stalls stalls) {
   const Signal signal = symptom.metric.signal;
   Description description;
   const Comparison& times = table.comparison();
@@ -101,17 +120,25 @@ Description describe(const SampleTable& table, const Symptom& symptom, const Cau
   const std::optional<Terms> tags = table.find(cause.timer);
   if (!scope || !tags) return description;
 
+  // A host that is new has no past, so it is compared with that of the others.
+  const bool is_of_rate = signal == Signal::rate || signal == Signal::silence;
+  Terms scope_before = *scope;
+  std::erase_if(scope_before, [&](Term term) {
+    const auto had_it = [&](const Request& request) { return !request.during && has(table.terms(request), term); };
+    return !is_of_rate && std::ranges::none_of(table.requests(), had_it);
+  });
   std::vector<const Request*> requests;
   for (const Request& request : table.requests()) {
-    if (has_all(table.terms(request), *scope) && (!request.during || request.time >= reached))
-      requests.push_back(&request);
+    if (request.during && request.time < reached) continue;
+    if (has_all(table.terms(request), request.during ? *scope : scope_before)) requests.push_back(&request);
   }
+  if (stalls == Stalls::leave_out) erase_slowest_steps(times, requests);
   const std::vector<double> weights = weights_for_same_mix(table, requests);
   std::vector<Candidate> before;
   std::vector<Candidate> during;
   for (std::size_t i = 0; i < requests.size(); ++i) {
     const Request& request = *requests[i];
-    const double weight = signal == Signal::rate || signal == Signal::silence ? request.weight : weights[i];
+    const double weight = is_of_rate ? request.weight : weights[i];
     add(request, weight, request.seconds, description.requests);
     double value = kind_of(signal) == Kind::memory ? request.memory_peak + request.memory_footprint : request.seconds;
     if (!tags->empty()) {

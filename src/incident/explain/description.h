@@ -20,7 +20,10 @@ struct Description {
   std::string example_during;
 };
 
+enum class Stalls : bool { keep, leave_out };  // See kStallSteps.
+
 // Except for rates, both sides are weighted to much the same mix of pages. Of a gradual change, the latest part counts.
-[[nodiscard]] Description describe(const SampleTable& table, const Symptom& symptom, const Cause& cause);
+[[nodiscard]] Description describe(const SampleTable& table, const Symptom& symptom, const Cause& cause,
+                                   Stalls stalls = Stalls::keep);
 
 }  // namespace pinbad::incident

@@ -109,8 +109,7 @@ Population Investigation::request_population() const {
   }
   if (signal_ == Signal::rate || signal_ == Signal::silence) return Population::of_rates(table_, std::move(members));
   constexpr double kShareDrift = 0.003;
-  return Population::of_values(table_, std::move(members),
-                               signal_ == Signal::error_share ? kShareDrift : Population::kLogDrift);
+  return Population::of_values(table_, members, signal_ == Signal::error_share ? kShareDrift : Population::kLogDrift);
 }
 
 Population Investigation::timer_population() const {
@@ -122,7 +121,7 @@ Population Investigation::timer_population() const {
       }
     }
   }
-  return Population::of_values(table_, std::move(members));
+  return Population::of_values(table_, members);
 }
 
 // How much of the part, on one side, lies within known incidents.
@@ -179,7 +178,7 @@ Verdict Investigation::verify(const Symptom& symptom) const {
   if (believed && known_.empty() && dimension == Dimension::script_name) return Verdict::confirmed;
   const double errors = !believed || dimension == Dimension::timer ? 6 : known_.empty() ? 2 : 4;
   const double size = std::min(symptom.size, 1.0);
-  if (own.exceeds(0, errors) && own.size > size / 3) return Verdict::confirmed;
+  if (own.exceeds(0, errors) && own.size > size / 2.5) return Verdict::confirmed;
   return own.size + 2 * own.error < size / 2 ? Verdict::accounted_for : Verdict::doubtful;
 }
 
@@ -273,8 +272,8 @@ bool Investigation::accounts_for_change(const Selection& selection) const {
     wholes.push_back({.request = &request, .value = log_time(seconds)});
     rests.push_back({.request = &request, .value = log_time(seconds - blamed.seconds)});
   }
-  const Shift rest = Population::of_values(table_, std::move(rests)).shift({});
-  const Shift whole = Population::of_values(table_, std::move(wholes)).shift({});
+  const Shift rest = Population::of_values(table_, rests).shift({});
+  const Shift whole = Population::of_values(table_, wholes).shift({});
   const Shift timer = timers_.shift(joined(selection.scope, selection.timer));
   return !rest.exceeds(0, 3) || rest.size < std::max(whole.size / 2, timer.size / 4);
 }

@@ -42,7 +42,7 @@ Population Population::of_rates(const SampleTable& table, std::vector<Member> me
   return {table, std::move(members), /*of_rates=*/true, 2 * kLogDrift};
 }
 
-Population Population::of_values(const SampleTable& table, std::vector<Member> members, double drift) {
+Population Population::of_values(const SampleTable& table, const std::vector<Member>& members, double drift) {
   constexpr double kKnownFrom = 3;
   constexpr double kRareUpTo = 10;
   const auto peers_key = [&](const Member& member) {
@@ -151,6 +151,8 @@ bool Population::narrow(Terms& part, std::optional<Term> excluded) const {
   for (Term term = 0; term < by_term.size(); ++term) {
     if (by_term[term].during.count < kMembersMin || term == excluded || (scope_is_full && is_of_request(term)))
       continue;
+    // A tag's value that came with the change says when, and not where.
+    if (!of_rates_ && by_term[term].before.count == 0 && table_.key(term).dimension == Dimension::tag) continue;
     const Shift inside = shift_of(by_term[term]);
     const Shift outside = shift_of(whole.without(by_term[term]));
     const bool stands_out = inside.size - outside.size > kErrorsToNarrow * std::hypot(inside.error, outside.error);

@@ -36,7 +36,7 @@ class Population {
 
   // Compares each member's value with what its page, or its timer on that page, had before. So more requests to a page
   // that is always slow change nothing. A shift of up to `drift` is what any site shows from minute to minute.
-  [[nodiscard]] static Population of_values(const SampleTable& table, std::vector<Member> members,
+  [[nodiscard]] static Population of_values(const SampleTable& table, const std::vector<Member>& members,
                                             double drift = kLogDrift);
 
   // Of the members that have all of `part`.

@@ -15,7 +15,7 @@ using Weights = std::array<double, 3>;
 
 std::optional<Term> find_takeover(const SampleTable& table, const Terms& scope, bool gradual) {
   const Comparison& times = table.comparison();
-  const Duration leeway = std::max(6 * times.step, gradual ? (times.end - times.start) / 10 : Duration());
+  const Duration leeway = std::max(6 * times.step, gradual ? (times.end - times.start) / 16 : Duration());
   const WallTime before_end = std::max(times.start - leeway, times.baseline_start + times.step);
   const Duration lately = (times.end - times.start) / 3;
 

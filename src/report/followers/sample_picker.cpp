@@ -9,11 +9,12 @@
 namespace pinbad::report {
 namespace {
 
-constexpr std::size_t kScriptBytes = 192;
+constexpr std::size_t kScriptBytes = 256;
 constexpr std::size_t kScriptsMax = 5000;
 constexpr std::size_t kNewScriptsMax = 250;  // In a step, so that a flood of names takes few samples from the others.
 constexpr double kFading = 0.98;
 constexpr double kStretchMin = 1.0 / 256;
+constexpr double kStretchMax = 4096;
 
 }  // namespace
 
@@ -35,10 +36,10 @@ std::optional<SamplePicker::Pick> SamplePicker::offer(const Batch& batch, TextId
   Stratum& stratum = script.strata[index];
   ++stratum.count;
   if (stratum.left == 0) {
-    const double preference = (index == 0 ? 1 : 2) / std::sqrt(std::max(stratum.count, stratum.previous_count));
-    // A run is no longer than the stratum's traffic so far, or most would end with the step before their pick.
-    const double longest = std::max(stratum.count, stratum.previous_count);
-    stratum.left = static_cast<std::uint32_t>(std::clamp(stretch_ / preference, 1.0, longest));
+    const double traffic = std::max(stratum.count, stratum.previous_count);
+    const double preference = (index == 0 ? 1 : 2) / std::sqrt(traffic);
+    // A longer run than that would mostly end with the step, before its pick.
+    stratum.left = static_cast<std::uint32_t>(std::clamp(stretch_ / preference, 1.0, traffic));
     stratum.pick_at = 1 + static_cast<std::uint32_t>(random_() % stratum.left);
     stratum.pick = {static_cast<double>(stratum.left), preference};
   }
@@ -69,8 +70,6 @@ void SamplePicker::end_step() {
   new_in_step_ = 0;
 }
 
-void SamplePicker::stretch(double factor) {
-  stretch_ = std::clamp(stretch_ * factor, kStretchMin, 1 / kStretchMin * 16);
-}
+void SamplePicker::stretch(double factor) { stretch_ = std::clamp(stretch_ * factor, kStretchMin, kStretchMax); }
 
 }  // namespace pinbad::report

@@ -37,8 +37,8 @@ class SamplePicker {
 
  private:
   struct Stratum {
-    std::uint32_t count = 0;  // In this step.
-    std::uint32_t previous_count = 0;
+    double count = 0;  // In this step.
+    double previous_count = 0;
     std::uint32_t left = 0;     // Of its current run.
     std::uint32_t pick_at = 0;  // The request is picked that finds this many left.
     Pick pick{};

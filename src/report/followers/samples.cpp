@@ -90,6 +90,7 @@ void Samples::advance(WallTime now) {
   if (open_lease_.size() > batch_bytes_) {
     thin_open_batch();
   } else {
+    // The picker aims at all that the open batch may hold, since thinning gives a more even sample than it does.
     picker_.stretch(
         std::max(static_cast<double>(open_lease_.size()) / static_cast<double>(2 * batch_bytes_ + 1), 0.125));
   }

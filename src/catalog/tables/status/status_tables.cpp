@@ -29,6 +29,7 @@ Totals totals_of(const Sources& sources, Instant started) {
   return totals;
 }
 
+// Its tables ask for the reports' stats only so that the builder has just counted.
 std::vector<Totals> read_totals(const StatementRead& read) { return {totals_of(read.sources, read.started)}; }
 
 std::vector<SeenTag> read_timer_tags(const StatementRead& read) {
@@ -50,7 +51,7 @@ std::size_t text_count(const Totals& totals) { return totals.reports.texts; }
 std::string build_string(const Totals& /*totals*/) { return "pinbad " + std::string(version()); }
 
 std::shared_ptr<const Listing<Totals>> pinba2_stats() {
-  return Listing<Totals>(read_totals)
+  return Listing<Totals>(read_totals, {.stats = true})
       .add("uptime", &Totals::uptime)
       .add("ru_utime", [](const Totals& totals) { return to_duration(totals.process.ru_utime); })
       .add("ru_stime", [](const Totals& totals) { return to_duration(totals.process.ru_stime); })
@@ -116,7 +117,7 @@ ProviderRef senders_provider() {
 }
 
 ProviderRef classic_status_provider() {
-  return Listing<Totals>(read_totals)
+  return Listing<Totals>(read_totals, {.stats = true})
       .add("current_temp_pool_size", [](const Totals& totals) { return totals.pool.unread_requests; })
       .add("current_timer_pool_size",
            [](const Totals& totals) { return totals.pool.bytes_max / (sizeof(pool::TimerRecord) + sizeof(pool::Tag)); })

@@ -1,0 +1,159 @@
+// Each rule of docs/incidents.md, on a site that is small enough to follow by hand.
+#include <functional>
+#include <random>
+
+#include "catalog/helpers.h"
+#include "pinbad/incident/monitor.h"
+
+namespace pinbad::catalog {
+namespace {
+
+using namespace std::chrono_literals;
+using Catch::Contains;
+using Catch::StartsWith;
+
+// Two pages on two hosts, each with 10 requests a step. Most of a request's time is one call to a database.
+class Shop : public Stack {
+ public:
+  using Change = std::function<void(Request&)>;
+
+  explicit Shop(const Options& options = {}) : Stack(options), step_(options.catalog.timeline_step) {}
+
+  // A request whose script `change` empties is not sent.
+  void play(int steps, const Change& change = [](Request&) {}) {
+    for (; steps > 0; --steps) {
+      for (int i = 0; i < 20; ++i) {
+        const float call = 0.04F + 0.001F * static_cast<float>(random_() % 20);
+        Request request{.script = i % 2 == 0 ? "/cart" : "/home",
+                        .time = 0.01F,
+                        .tags = {{"release", "v1"}},
+                        .timers = {{{{"db", i % 2 == 0 ? "orders" : "pages"}}, call}},
+                        .host = i % 4 < 2 ? "web1" : "web2"};
+        change(request);
+        request.time += request.timers.front().value;
+        if (!request.script.empty()) send(request.datagram());
+      }
+      builder.catch_up();
+      clock.advance(step_);
+      catalog->incidents().catch_up();
+    }
+  }
+
+  Rows incidents(std::string_view columns) { return query(fmt::format("SELECT {} FROM incidents", columns)); }
+
+ private:
+  const Duration step_;
+  std::mt19937 random_;
+};
+
+void slow_cart(Request& request) {
+  request.tags = {{"release", "v2"}};
+  if (request.script == "/cart") request.timers.front().value *= 8;
+}
+
+}  // namespace
+
+TEST_CASE_METHOD(Shop, "a slowdown is dated, explained, kept open and ended") {
+  play(30);
+  play(12, slow_cart);
+  CHECK(incidents("id, started, ended, kind, scope, timer, timer_change, coincides_with, impact") ==
+        Rows{"1|2026-01-01 00:05:00|NULL|slower|script_name=/cart|db=orders|slower calls|release=v2|120"});
+  CHECK(incidents("ROUND(value_before, 2), ROUND(value_during, 1)") == Rows{"0.07|0.5"});
+  CHECK_THAT(incidents("summary").at(0),
+             Catch::Matches(R"(/cart is [67].*times slower since 00:05:00 UTC \(p95 \d\d ms to 4\d\d ms\): )"
+                            R"(calls to db=orders got slower\. It came with release=v2\.)"));
+  CHECK_THAT(incidents("example_before").at(0), StartsWith("/cart on web") && Contains("release=v1"));
+  CHECK_THAT(incidents("example_during").at(0), Contains("release=v2") && Contains("1 hit: db=orders"));
+
+  play(108, slow_cart);
+  CHECK(incidents("ended, impact") == Rows{"NULL|1200"});
+  CHECK(query("SELECT script_name, ROUND(score), ROUND(p95_before, 2) FROM regressions LIMIT 1") ==
+        Rows{"/cart|3|0.07"});
+
+  play(15);
+  CHECK(incidents("ended") == Rows{"2026-01-01 00:25:00"});
+  CHECK_THAT(incidents("summary").at(0), Contains("from 00:05:00 UTC for 20 min"));
+  CHECK(query("SELECT MAX(score) < 0.1 FROM regressions") == Rows{"1"});
+
+  query("DELETE FROM request");
+  CHECK(incidents("id").empty());
+  play(30);
+  play(12, slow_cart);
+  CHECK(incidents("id") == Rows{"2"});
+}
+
+TEST_CASE_METHOD(Shop, "a quick rollback leaves the explanation as it was") {
+  play(30);
+  play(GENERATE(8, 9, 10, 13, 14), slow_cart);
+  play(15, [](Request& request) { request.tags = {{"release", "v3"}}; });
+  CHECK(incidents("ended IS NULL, scope, timer, coincides_with, ROUND(value_before, 2)") ==
+        Rows{"0|script_name=/cart|db=orders|release=v2|0.07"});
+}
+
+TEST_CASE_METHOD(Shop, "a new host that is slow is compared with the old ones") {
+  play(30);
+  int count = 0;
+  play(12, [&](Request& request) {
+    if (++count % 3 > 0) return;
+    request.host = "web9";
+    request.time = 1;
+  });
+  CHECK(incidents("scope, ROUND(value_before, 2), ROUND(value_during)") == Rows{"hostname=web9|0.07|1"});
+}
+
+TEST_CASE_METHOD(Shop, "each kind of change is one row") {
+  const auto [expected, change] = GENERATE_REF(table<const char*, Change>({
+      {"slower|script_name=/cart|db=orders|more calls",
+       [](Request& request) {
+         if (request.script == "/cart") request.timers = {{request.timers[0].tags, request.timers[0].value * 5, 5}};
+       }},
+      {"slower|hostname=web2|NULL|NULL",
+       [](Request& request) { request.time += request.host == "web2" ? 1.0F : 0.0F; }},
+      {"errors|hostname=web1|NULL|NULL", [](Request& request) { request.status = request.host == "web1" ? 502 : 200; }},
+      {"silence|hostname=web2|NULL|NULL", [](Request& request) { request.host = "web1"; }},
+      {"silence|all|NULL|NULL", [](Request& request) { request.script.clear(); }},
+  }));
+  play(30);
+  play(12, change);
+  CHECK(incidents("kind, scope, timer, timer_change") == Rows{expected});
+  CHECK(incidents("started, ended") == Rows{"2026-01-01 00:05:00|NULL"});
+}
+
+TEST_CASE_METHOD(Shop, "these are no incident") {
+  play(30);
+  SECTION("a deploy that replaces a host") {
+    play(20, [](Request& request) {
+      request.tags = {{"release", "v2"}};
+      if (request.host == "web2") request.host = "web3";
+    });
+  }
+  SECTION("a stall of two steps") {
+    play(2, [](Request& request) { request.time = 3; });
+    play(20);
+  }
+  SECTION("time in which nobody listened") {
+    clock.advance(1h);
+    play(20);
+  }
+  SECTION("a rare page's few bad requests") {
+    for (int i = 0; i < 4; ++i) send(Request{.script = "/rare", .time = 0.01F}.datagram());
+    play(10);
+    for (int i = 0; i < 4; ++i) send(Request{.script = "/rare", .time = 9, .status = 500}.datagram());
+    play(2);
+    CHECK(query("SELECT MAX(score) < 0.1 FROM regressions") == Rows{"1"});
+    play(10);
+  }
+  CHECK(incidents("summary").empty());
+}
+
+TEST_CASE("thresholds are settings, and periods are counted in steps") {
+  const double ratio = GENERATE(2, 20);
+  Shop shop({.builder = {.samples = {.step = 1s}},
+             .catalog = {.timeline_step = 1s, .incident_thresholds = {.slower_ratio = ratio}}});
+  shop.play(30);
+  shop.play(12, slow_cart);
+  CHECK(shop.incidents("started") == (ratio == 2 ? Rows{"2026-01-01 00:00:30"} : Rows()));
+  CHECK(shop.query("SELECT script_name, ROUND(score) FROM regressions LIMIT 1") == Rows{"/cart|3"});
+}
+
+}  // namespace pinbad::catalog
