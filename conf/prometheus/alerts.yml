@@ -2,6 +2,18 @@
 groups:
   - name: application
     rules:
+      # One alert for each open row of `incidents`. It needs no threshold. Its value is when the change began.
+      - alert: Incident
+        expr: pinba_incident_open * on (instance, id) group_left pinba_incident_start_time_seconds
+        annotations:
+          summary: >-
+            {{ $labels.kind }} in {{ $labels.scope }} since {{ $value | humanizeTimestamp }}
+            {{- $own := printf "{instance=%q,id=%q}" $labels.instance $labels.id }}
+            {{- range query (print "pinba_incident_value_before" $own) }}, from {{ printf "%.3g" .Value }}{{ end }}
+            {{- range query (print "pinba_incident_value_during" $own) }} to {{ printf "%.3g" .Value }}{{ end }}
+            {{- with $labels.timer }}: {{ $labels.timer_change }} to {{ . }}{{ end }}
+            {{- with $labels.coincides_with }}. It came with {{ . }}{{ end }}.
+
       - alert: ScriptSlow
         expr: |
           histogram_quantile(0.95, sum by (script_name, le) (rate(pinba_script_duration_seconds_bucket[5m]))) > 1

@@ -3,31 +3,16 @@
 import random
 import re
 import time
+import urllib.request
 from datetime import timezone
 
 import pytest
 
-from harness import ROOT, wait_for
-from wire import Request, Timer
+from harness import HOST, ROOT, free_port, wait_for, wait_until
+from shop import Shop, hundred_requests
 
 SECTIONS = re.split(r"^#+ (.*)\n", (ROOT / "docs/cookbook.md").read_text(), flags=re.M)
 RECIPES = {title: re.findall(r"```sql\n(.*?)```", text, re.S) for title, text in zip(SECTIONS[1::2], SECTIONS[2::2])}
-
-# Script, requests in 100, and seconds in the database.
-SITE = [("/index.php", 60, 0.01), ("/search.php", 27, 0.04), ("/export.php", 10, 1.5), ("/checkout.php", 3, 0.03)]
-
-
-def hundred_requests(dice, release):
-    """With release v42, the payment call of /checkout.php takes twenty times as long."""
-    for script, count, database in SITE:
-        for _ in range(count):
-            timers = [Timer({"group": "mysql", "server": "db1"}, database * dice.uniform(0.8, 1.2), hits=3),
-                      Timer({"group": "cache"}, 0.002 * dice.uniform(0.8, 1.2))]
-            if script == "/checkout.php":
-                payment = 0.4 if release == "v42" else 0.02
-                timers.append(Timer({"group": "http", "server": "payments"}, payment * dice.uniform(0.8, 1.2)))
-            yield Request(script, host=f"web{dice.randint(1, 3)}", time=0.005 + sum(timer.value for timer in timers),
-                          status=503 if dice.random() < 0.01 else 200, tags={"release": release}, timers=timers)
 
 
 def stream(daemon, release, seconds, rounds):
@@ -67,6 +52,47 @@ def test_five_queries_explain_a_slowdown(start_daemon, flags, step, healthy_seco
     assert example["tags"] == "release=v42" and re.match(r"[^;]*server=payments", example["timers"])
 
 
+def test_one_query_explains_a_slowdown_that_the_pool_has_forgotten(start_daemon):
+    port = free_port()
+    daemon = start_daemon("--pinba-timeline-step=1", "--pinba-request-pool-size=500", f"--http-port={port}")
+
+    def slowdowns():  # If this machine stalls the sender, there may be a silence or a flood too.
+        return daemon.records("SELECT * FROM incidents WHERE kind = 'slower'")
+
+    def metrics():
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://{HOST}:{port}/metrics") as page:
+            return page.read().decode()
+
+    shop = Shop(daemon)
+    shop.run_until_calm_is_known()
+    assert not slowdowns()
+    deployed = time.time()
+    shop.run_until("v42", lambda: any(row["coincides_with"] for row in slowdowns()))
+
+    [row] = slowdowns()
+    assert [row[column] for column in ("ended", "scope", "timer", "timer_change", "coincides_with")] == [
+        None, "script_name=/checkout.php", "group=http,server=payments", "slower calls", "release=v42"]
+    assert epoch(row["started"]) == pytest.approx(deployed, abs=3)
+    assert (row["value_before"], row["value_during"]) == pytest.approx((0.065, 0.5), rel=0.15)
+    assert "release=v41" in row["example_before"] and "release=v42" in row["example_during"]
+    assert any(re.fullmatch(r"/checkout.php is [\d.]+ times slower since [\d:]+ UTC \(p95 .*\): calls to "
+                            r"group=http,server=payments got slower. It came with release=v42.", summary)
+               for summary, in daemon.query(RECIPES["What is wrong?"][0]))
+    for title in ("What was it like?", "What happened this morning?", "Who was hit?"):
+        assert daemon.query(RECIPES[title][0]), title
+    assert 'scope="script_name=/checkout.php",timer="group=http,server=payments"' in metrics()
+    assert daemon.query("SELECT script_name FROM regressions LIMIT 1") == [("/checkout.php",)]
+    daemon.query("SELECT COUNT(*) FROM requests")
+    assert "request_samples" in daemon.query("SHOW WARNINGS")[0][2]
+
+    recovered = time.time()
+    shop.run_until("v43", lambda: slowdowns()[0]["ended"])
+    assert epoch(slowdowns()[0]["ended"]) == pytest.approx(recovered, abs=3)
+    assert 'kind="slower"' not in metrics()
+    wait_until(daemon.log, lambda log: f"incident {row['id']} ended: /checkout.php was" in log)
+    assert f"incident {row['id']} opened: /checkout.php is" in daemon.log()
+
+
 def test_every_recipe_gives_rows(daemon):
     dice = random.Random(1)
     daemon.send(request for release in ["v41", "v42"] * 5 for request in hundred_requests(dice, release))
@@ -74,5 +100,5 @@ def test_every_recipe_gives_rows(daemon):
     for title, queries in RECIPES.items():
         for sql in queries:
             rows = daemon.query(sql)
-            # Regressions need a past to compare with.
-            assert rows or sql.startswith("CREATE") or "regressions" in sql, title
+            # Regressions and incidents need a past to compare with.
+            assert rows or sql.startswith("CREATE") or "regressions" in sql or "incidents" in sql, title

@@ -10,6 +10,7 @@ import pytest
 
 import traffic
 from harness import DEADLINE, HOST, ROOT, program, wait_for
+from shop import Shop
 from wire import Request, Timer
 
 pytestmark = pytest.mark.heavy
@@ -47,6 +48,8 @@ class Grafana:
 
         sql = re.sub(r"\$__timeFilter\((\w+)\)",
                      r"\1 BETWEEN FROM_UNIXTIME({}) AND FROM_UNIXTIME({})".format(*self.range), sql)
+        sql = sql.replace("$__timeFrom()", f"FROM_UNIXTIME({self.range[0]})")
+        sql = sql.replace("$__timeTo()", f"FROM_UNIXTIME({self.range[1]})")
         sql = re.sub(r"\$__timeGroupAlias\((\w+), '1m', NULL\)", r'UNIX_TIMESTAMP(\1) DIV 60 * 60 AS "time"', sql)
         return re.sub(r"\$(\w+)", variable, sql)
 
@@ -217,6 +220,21 @@ def test_a_range_without_traffic_draws_nothing(grafana):
     grafana.range = (1_700_000_000, 1_700_003_600)
     panels = grafana.dashboard()
     assert [title for title in PANELS if "$__timeFilter" in PANELS[title]["rawSql"] and panels[title]] == []
+
+
+def test_an_incident_and_its_release_are_listed_and_marked(go_client, start):
+    daemon = start()
+    shop = Shop(daemon)
+    shop.run_until_calm_is_known()
+    deployed = time.time()
+    shop.run_until("<v42>", lambda: daemon.value("SELECT COUNT(*) FROM incidents WHERE kind = 'slower'"))
+    grafana = Grafana(go_client, daemon)
+    assert any("/checkout.php is" in row["summary"] for row in grafana.dashboard()["Incidents"])
+    marks = {each["name"]: grafana.rows(each["target"]["rawSql"]) for each in DASHBOARD["annotations"]["list"]}
+    [incident] = [mark for mark in marks["Incidents"] if mark["tags"] == "slower"]
+    [release] = marks["Releases"]
+    assert release["text"] == "release=&lt;v42>" and "<" not in incident["text"]
+    assert deployed - 2 < release["time"] <= incident["time"] + 3 and incident["time"] < incident["timeend"]
 
 
 def documented_queries(heading):

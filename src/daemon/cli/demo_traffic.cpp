@@ -59,7 +59,7 @@ constexpr auto kPages = std::to_array<Page>({
 });
 
 constexpr Duration kCycle = std::chrono::minutes(5);
-constexpr Duration kSlowSpell = std::chrono::minutes(1);
+constexpr Duration kSlowSpell = std::chrono::seconds(85);  // The rest is just enough of a baseline for `incidents`.
 constexpr std::uint32_t kHosts = 4;
 
 std::discrete_distribution<std::size_t> page_distribution() {
@@ -94,15 +94,13 @@ class DemoTraffic::Generator {
     add_tag("device", chance(0.6) ? "mobile" : "desktop");
 
     double seconds = cpu;
-    double error_chance = 0.003;
     for (const Calls& calls : page.calls) {
       if (calls.backend == nullptr) continue;
       const bool slow = bad_release && calls.backend == &kPayments;
-      if (slow) error_chance = 0.08;
       seconds += add_timer(*calls.backend, up_to(calls.most), slow ? 12 : 1);
     }
     packet_.set_request_time(static_cast<float>(seconds));
-    packet_.set_status(status(error_chance));
+    packet_.set_status(status());
     packet_.set_document_size(
         static_cast<std::uint32_t>(around(packet_.status() == 200 ? page.kilobytes * 1024 : 600)));
     return packet_.SerializeAsString();
@@ -136,8 +134,8 @@ class DemoTraffic::Generator {
     return static_cast<std::uint32_t>(index);
   }
 
-  std::uint32_t status(double error_chance) {
-    if (chance(error_chance)) return chance(0.7) ? 500 : 503;
+  std::uint32_t status() {
+    if (chance(0.003)) return chance(0.7) ? 500 : 503;
     if (chance(0.02)) return 404;
     return chance(0.04) ? 302 : 200;
   }

@@ -8,8 +8,8 @@
 
 namespace pinbad::daemon {
 
-// The requests of a made-up web shop with a blog and an API. For the last of every five minutes, a bad release slows
-// the checkout's calls to its payment provider. The same seed gives the same packets. Not thread-safe.
+// The requests of a made-up web shop with a blog and an API. For the last 85 s of every five minutes, a bad release
+// slows the checkout's calls to its payment provider. The same seed gives the same packets. Not thread-safe.
 class DemoTraffic {
  public:
   explicit DemoTraffic(std::uint64_t seed);
