@@ -42,7 +42,8 @@ class History::Thread {
       ++files_set_aside_;
       log_.warning("history is incomplete: " + line);
     }
-    if ((bytes_ = archive_.bytes()) > 0) {
+    bytes_ = archive_.bytes();
+    if (bytes_ > 0) {
       log_.info(fmt::format("history is back: {:.1f} MiB read in {:.1f} s", static_cast<double>(bytes_) / kMiB,
                             to_seconds(clock_.now() - began)));
     }

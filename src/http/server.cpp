@@ -298,10 +298,12 @@ class BeastServer final : public Server {
 
   void run_in_parallel(const ConnectionRef& connection, const std::function<void()>& job) {
     const std::size_t running_max = options_.connections_max / 2;
-    if (++running_ > running_max || !workers_->submit([this, job] {
-          job();
-          --running_;
-        })) {
+    const auto run = [this, job] {
+      job();
+      --running_;
+    };
+    const std::size_t running = ++running_;
+    if (running > running_max || !workers_->submit(run)) {
       --running_;
       const std::string reason = fmt::format("too many requests are running; {} may at once", running_max);
       return write(connection, serialize(site_.refuse(503, reason), {}, /*keep_alive=*/false));

@@ -37,7 +37,7 @@ std::expected<AllowList, std::string> AllowList::parse(std::string_view text) {
     const unsigned bits_max = host.contains(':') ? 128 : 32;
     unsigned bits = bits_max;
     if (host != entry &&
-        !(RE2::FullMatch(std::string(entry.substr(host.size())), R"(/(\d+))", &bits) && bits <= bits_max)) {
+        (!RE2::FullMatch(std::string(entry.substr(host.size())), R"(/(\d+))", &bits) || bits > bits_max)) {
       return std::unexpected(fmt::format("the prefix length of '{}' must be from 0 to {}", entry, bits_max));
     }
     list.networks_.push_back({*address, 128 - bits_max + bits});

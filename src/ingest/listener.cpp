@@ -82,6 +82,7 @@ class Listener::Receiver {
     // On a UDP socket this reports ENOTCONN, but does end a poll().
     const std::stop_callback wake(stop, [this] { shutdown(sockets_.front().descriptor.get(), SHUT_RD); });
     std::vector<pollfd> readable;
+    readable.reserve(sockets_.size());
     for (const PortSocket& socket : sockets_) readable.push_back({socket.descriptor.get(), POLLIN, 0});
     while (!stop.stop_requested()) {
       const Instant previous = last_progress();

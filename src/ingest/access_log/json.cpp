@@ -14,6 +14,8 @@ namespace {
 using simdjson::SUCCESS;
 using Value = simdjson::simdjson_result<simdjson::dom::element>;  // An error if its key is absent.
 
+Value as_value(simdjson::dom::element element) { return simdjson::dom::element(element); }
+
 // A number may be quoted, as all of nginx's are.
 std::optional<double> number_of(Value value) {
   if (std::string_view text; value.get(text) == SUCCESS) return to_number(text);
@@ -25,13 +27,13 @@ std::optional<double> number_of(Value value) {
 void for_each_member(Value value, auto visit) {
   simdjson::dom::object object;
   if (value.get(object) != SUCCESS) return;
-  for (auto [key, member] : object) visit(key, Value(std::move(member)));
+  for (auto [key, member] : object) visit(key, as_value(member));
 }
 
 void for_each_item(Value value, auto visit) {
   simdjson::dom::array array;
   if (value.get(array) != SUCCESS) return;
-  for (simdjson::dom::element item : array) visit(Value(std::move(item)));
+  for (simdjson::dom::element item : array) visit(as_value(item));
 }
 
 // nginx puts ", " between tries and " : " between internal redirects. An address may hold a bare colon or comma.
@@ -84,7 +86,7 @@ std::expected<LogFields, Fault> JsonReader::read_own(Object line, RequestBuilder
   std::string_view times;
   std::string_view timing;
   for (auto [key, element] : line) {
-    const Value value(std::move(element));
+    const Value value = as_value(element);
     // clang-format off
     if      (key == "host")    fields.host = text_of(value);
     else if (key == "server")  fields.server = text_of(value);
