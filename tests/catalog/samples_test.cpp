@@ -1,4 +1,5 @@
 #include <random>
+#include <ranges>
 
 #include "catalog/helpers.h"
 #include "pinbad/pool/writer.h"
@@ -93,8 +94,7 @@ TEST_CASE("samples of an earlier run go back in before the new ones") {
   later.clock.advance(1min);
   later.send(Request{.script = "/new"}.datagram());
   later.builder.catch_up();
-  for (auto batch = reading.samples->rbegin(); batch != reading.samples->rend(); ++batch)
-    later.builder.restore(**batch);
+  for (const auto& batch : std::views::reverse(*reading.samples)) later.builder.restore(*batch);
   CHECK(later.query("SELECT script_name, COUNT(DISTINCT id) FROM request_samples GROUP BY 1 ORDER BY MIN(id)") ==
         Rows{"/old|3", "/new|1"});
 }

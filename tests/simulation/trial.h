@@ -27,7 +27,7 @@ struct Expected {
 
 // Adds a fault to the site, at a random time, on a random target with 10 requests a step or more. Nothing if the site
 // has no such target.
-[[nodiscard]] std::optional<Expected> stage(std::string_view scenario, std::uint64_t seed, Site& site);
+[[nodiscard]] std::optional<Expected> stage(std::string_view name, std::uint64_t seed, Site& site);
 
 // What is wrong with the top row; empty if nothing is.
 [[nodiscard]] std::string mistake(const std::vector<Row>& rows, const Expected& expected);
