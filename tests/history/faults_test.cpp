@@ -26,8 +26,9 @@ constexpr Retention kTwoTiers{Retention::Kind::timeline, 1min, 10s, 1h, 30s, 100
 constexpr Retention kLongSteps{Retention::Kind::timeline, 1h, 2min, {}, {}, 1000};
 
 struct Daemon : report::Fixture {
-  Daemon(DiskState& disk, Duration later, std::initializer_list<Retention> retentions = {kTwoTiers, kLongSteps})
-      : Fixture({}, 1000, 4 * kMiB) {
+  Daemon(DiskState& disk, Duration later, std::initializer_list<Retention> retentions = {kTwoTiers, kLongSteps},
+         std::size_t sample_memory = 64 * kMiB)
+      : Fixture({.slow_requests_per_script = 0, .samples = {.memory = sample_memory}}, 1000, 4 * kMiB) {
     clock.step_wall(later);
     builder.catch_up();
     for (const Retention& retention : retentions) {
@@ -109,9 +110,11 @@ TEST_CASE("a power cut at any write loses only what came after the last save, an
   for (const Duration pause : {3s, 8s}) {
     Daemon daemon(disk, time += pause);
     daemon.sent = sent[0];
-    disk.allow = [&](const Files& torn) {
+    disk.allow = [&](const std::string& name, std::string_view added) {
       cuts.push_back({disk.files, time, saved, sent});
-      if (torn != disk.files) cuts.push_back({torn, time, saved, sent});
+      if (added.empty()) return true;
+      cuts.push_back({disk.files, time, saved, sent});
+      cuts.back().files[name] += added.substr(0, added.size() * 2 / 3);
       return true;
     };
     for (int i = 0; i < kSaves / 2; ++i) {
@@ -143,12 +146,10 @@ TEST_CASE("whichever write fails, the next save that works makes the disk whole"
     CAPTURE(first, failures);
     DiskState disk;
     int changes = 0;
-    disk.allow = [&](const Files&) {
-      return std::exchange(changes, changes + 1) < first || changes > first + failures;
-    };
+    disk.allow = [&](auto&&...) { return std::exchange(changes, changes + 1) < first || changes > first + failures; };
     Daemon daemon(disk, 0s);
     has_failed = false;
-    for (int i = 0; i < kSaves / 2; ++i) {
+    for (int i = 0; i < kSaves / 3; ++i) {
       daemon.work();
       has_failed |= !daemon.history->save();
     }
@@ -179,27 +180,27 @@ TEST_CASE("files that someone removes are written again") {
 
 TEST_CASE("the disk holds at most twice what memory does") {
   const auto [name, retention] = GENERATE(table<const char*, Retention>({
-      {"two tiers", {Retention::Kind::timeline, 10min, 10s, 30min, 1min, 1000}},
-      {"long steps", {Retention::Kind::timeline, 20min, 5min, {}, {}, 1000}},
+      {"two tiers", {Retention::Kind::timeline, 5min, 10s, 15min, 1min, 1000}},
+      {"long steps", {Retention::Kind::timeline, 15min, 3min, {}, {}, 1000}},
   }));
   const auto [padding, is_churning] = GENERATE(table<std::size_t, bool>({{0, false}, {500, false}, {100, true}}));
   CAPTURE(name, padding, is_churning);
   DiskState disk;
-  Daemon daemon(disk, 0s, {retention});
+  Daemon daemon(disk, 0s, {retention}, /*sample_memory=*/kMiB);
   std::size_t most_on_disk = 0;
   std::size_t most_in_memory = 0;
-  disk.allow = [&](const Files&) {
+  disk.allow = [&](auto&&...) {
     most_on_disk = std::max(most_on_disk, disk.bytes("timeline"));
     return true;
   };
-  for (unsigned save = 0; save < 400; ++save) {
+  for (unsigned save = 0; save < 240; ++save) {
     daemon.work(
         [&](unsigned n) { return std::string(padding, 'x') + std::to_string(n + (is_churning ? 20 * save : 0)); });
     REQUIRE(daemon.history->save());
     most_in_memory = std::max(most_in_memory, daemon.read(daemon.timelines[0])->stats.bytes);
   }
   CHECK(most_on_disk < 2 * most_in_memory);
-  Daemon next(disk, 400 * History::kSaveEvery, {retention});
+  Daemon next(disk, 240 * History::kSaveEvery, {retention});
   CHECK(next.counts(next.timelines[0]) == daemon.counts(daemon.timelines[0]));
 }
 

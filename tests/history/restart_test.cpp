@@ -266,7 +266,7 @@ TEST_CASE_METHOD(Machine, "DELETE forgets on disk before it answers") {
   work(10min);
   REQUIRE(daemon->catalog->history()->save());
   if (GENERATE(false, true)) {
-    disk.allow = [](const test::Files&) { return false; };
+    disk.allow = [](auto&&...) { return false; };
     CHECK_THAT(warnings_of(*daemon, "DELETE FROM request"), Contains("still on disk") && Contains("Read-only"));
     disk.allow = test::DiskState().allow;
     REQUIRE(daemon->catalog->history()->save());
@@ -282,7 +282,7 @@ TEST_CASE_METHOD(Machine, "DELETE forgets on disk before it answers") {
 TEST_CASE_METHOD(Machine, "a disk that hangs holds up neither counting nor statements") {
   std::promise<void> has_begun;
   std::promise<void> may_end;
-  disk.allow = [&, is_first = true](const test::Files&) mutable {
+  disk.allow = [&, is_first = true](auto&&...) mutable {
     if (std::exchange(is_first, false)) {
       has_begun.set_value();
       may_end.get_future().wait();

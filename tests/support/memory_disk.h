@@ -16,9 +16,8 @@ struct DiskState {
   Files files;
   Files set_aside;
 
-  // Is asked before each change, and shown the files as a power cut in the middle of it would leave them. False makes
-  // the change fail.
-  std::function<bool(const Files& torn)> allow = [](const Files&) { return true; };
+  // Is asked before each change, with the file and what is added to it. False makes the change fail.
+  std::function<bool(const std::string&, std::string_view)> allow = [](auto&&...) { return true; };
 
   [[nodiscard]] std::size_t bytes(std::string_view prefix = "") const {
     std::size_t sum = 0;
@@ -44,21 +43,19 @@ class MemoryDisk final : public history::Disk {
     if (found == state_.files.end() ? size != 0 : size == 0 || found->second.size() != size) {
       return std::unexpected(name + " is not as it was left");
     }
-    Files torn = state_.files;
-    torn[name] += bytes.substr(0, bytes.size() * 2 / 3);
-    if (!state_.allow(torn)) return std::unexpected("No space left");
+    if (!state_.allow(name, bytes)) return std::unexpected("No space left");
     state_.files[name] += bytes;
     return {};
   }
 
   history::Outcome<> remove(const std::string& name) override {
-    if (!state_.allow(state_.files)) return std::unexpected("Read-only");
+    if (!state_.allow(name, "")) return std::unexpected("Read-only");
     state_.files.erase(name);
     return {};
   }
 
   history::Outcome<std::string> set_aside(const std::string& name) override {
-    if (!state_.allow(state_.files)) return std::unexpected("Read-only");
+    if (!state_.allow(name, "")) return std::unexpected("Read-only");
     state_.set_aside.insert(state_.files.extract(name));
     return "set-aside/" + name;
   }
