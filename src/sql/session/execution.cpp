@@ -82,7 +82,8 @@ class Execution {
     std::uint64_t found = 0;
     bool begun = false;
     query->run([&](std::span<const Value> row) {
-      if (++found <= offset || found - offset > limit) return true;
+      ++found;
+      if (found <= offset || found - offset > limit) return true;
       if (!std::exchange(begun, true)) sink.begin(columns);
       sink.row(row);
       return true;

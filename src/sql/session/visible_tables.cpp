@@ -88,6 +88,7 @@ std::vector<Column> VisibleTables::columns_of(const TableInfo& table) {
     context.warn(error.code(), error.what());
     return {};
   }
+  columns.reserve(query->columns.size());
   for (const auto& [name, domain, origin, hides_digits] : query->columns) {
     columns.push_back({.name = name,
                        .type = domain.type,
