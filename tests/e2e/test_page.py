@@ -328,7 +328,8 @@ def test_an_incident_leads_from_its_sentence_to_its_evidence(browser, start_web)
                              timers=[Timer({"group": "db"}, 0.01), Timer({"group": group}, wait)])
                      for script, group, wait in [("/pay", "payments", payments), ("/home", "cache", 0.01)]
                      for i in range(30)] + [Request("/blog", time=0.01, tags={"release": release})] * 30)
-        pass_steps(daemon, 0)
+        sent = daemon.value("SELECT NOW()")
+        wait_until(lambda: daemon.value("SELECT NOW()") > sent)
 
     for _ in range(34):
         play_step(0.04, "v1")

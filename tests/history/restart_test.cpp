@@ -35,7 +35,7 @@ class Machine {
         daemon->builder.catch_up();
         continue;
       }
-      const auto pick = [&](std::string stem) { return stem + std::to_string(random_() % 3); };
+      const auto pick = [&](const std::string& stem) { return stem + std::to_string(random_() % 3); };
       const test::Tags tags = random_() % 2 == 0 ? test::Tags{} : test::Tags{{"release", pick("r")}};
       daemon->send(Request{.script = pick("/é"),
                            .time = static_cast<float>(random_() % 64) / 64,

@@ -47,7 +47,7 @@ class Dice {
     for (unsigned count = below(4); count > 0; --count) spec.keys.push_back(attribute(of_timers));
     for (unsigned count = below(3); count > 0; --count) spec.filters.push_back(filter(of_timers));
     spec.measures = {{.once_per_request = of_timers && below(2) == 0}};
-    for (unsigned count = 1 + below(7); count > 0; --count) {
+    for (unsigned left = 1 + below(7); left > 0; --left) {
       using enum Measure::Operation;
       const pool::Field* measured = of_timers && below(2) == 0
                                         ? pick({field("timer_value"), field("timer_hits"), field("timer_ru_utime")})
