@@ -129,6 +129,7 @@ inline bool eval_all(Context& context, std::span<Expr* const> exprs, std::span<V
 template <typename DomainOf = Domain Expr::*>
 [[nodiscard]] std::vector<Collation> collations_of(const auto& items, DomainOf domain_of = &Expr::domain) {
   std::vector<Collation> collations;
+  collations.reserve(items.size());
   for (const auto& item : items) collations.push_back(std::invoke(domain_of, item).collation);
   return collations;
 }
