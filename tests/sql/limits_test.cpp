@@ -18,12 +18,18 @@ std::string repeated(std::string_view piece, std::size_t count) {
   return text;
 }
 
+#ifdef __SANITIZE_THREAD__
+constexpr std::size_t kStackBytes = 2 * kMiB;  // TSan keeps most of a MiB of its own on each thread's stack.
+#else
+constexpr std::size_t kStackBytes = kMiB;
+#endif
+
 std::string run_on_small_stack(Server& server, const std::string& statement) {
   std::string result;
   std::function<void()> work = [&] { result = server.run(statement); };
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, std::size_t{1} << 20U);
+  pthread_attr_setstacksize(&attributes, kStackBytes);
   pthread_t thread{};
   const auto start = [](void* function) -> void* {
     return (*static_cast<std::function<void()>*>(function))(), nullptr;
