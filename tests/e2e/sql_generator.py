@@ -161,7 +161,8 @@ FORMS = [
          merges=True),
     Form("SELECT MAX(d.n), AVG(d.n), COUNT(d.k) FROM (SELECT {key} AS k, SUM({int}) AS n FROM request r GROUP BY k) d"),
     Form("SELECT r.id, {window} AS w FROM request r WHERE {bool} ORDER BY r.id"),
-    Form("SELECT FLOOR({decimal}), CEIL({decimal}), ROUND({int}, -{small}), CRC32({text}) FROM request r ORDER BY r.id"),
+    Form("SELECT FLOOR({decimal}), CEIL({decimal}), ROUND({int}, -{small}), CRC32({text}) FROM request r"
+         " ORDER BY r.id"),
     Form("SELECT {decimal_leaf} % {decimal}, {decimal_leaf} * {decimal}, {number} DIV {number} FROM request r"
          " ORDER BY r.id"),
     Form("SELECT {rounded} {op} {bound}, {quotient} {op} {bound}, {quotient} BETWEEN {bound} AND {bound},"
