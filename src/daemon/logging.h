@@ -22,8 +22,8 @@ class LogWriter {
   void report_dropped_lines();
 
  private:
-  std::shared_ptr<spdlog::details::thread_pool> queue_;
   Log log_;
+  std::shared_ptr<spdlog::details::thread_pool> queue_;  // After the log, so that its thread is joined first.
   std::size_t dropped_ = 0;
 };
 
