@@ -110,21 +110,21 @@ MEASUREMENTS: list[Callable[[], Figures]] = [
 ]
 
 TABLE = """\
-| | Pinba engine | pinba2 | Target | pinbad |
-|---|--:|--:|--:|--:|
-| CPU per request over the sink's, at 20,000/s: `plain` | 23 | 6.5 | 2.5 | {ratio plain:.1f} |
-| `timers` | 31 | 12 | 5.5 | {ratio timers:.1f} |
-| `wide` | 29 | 11 | 5 | {ratio wide:.1f} |
-| `churn` | 59 | 25 | 10 | {ratio churn:.1f} |
-| Requests/s held: `plain` | 60,000 | 50,000 | the sender's limit | {rate plain:,.0f} ({loss plain:.3f}% lost) |
-| `timers` | 30,000 | 30,000 | 100,000 | {rate timers:,.0f} ({loss timers:.3f}% lost) |
-| Loss at half those rates beside heavy queries | | | under 0.01% | {beside plain:.3f}% / {beside timers:.3f}% |
-| RSS idle, MiB | 682 | 38 | 25 | {rss idle:.0f} |
-| RSS with 1M raw requests, MiB: `plain` / `timers` | 829 / 3,178 | | 200 / 600 | {rss plain:.0f} / {rss timers:.0f} |
-| Top 5 of 500 / of 100,000 rows, ms | 0.7 / 99 | | 0.3 / 5 | {top5 plain:.2f} / {top5 wide:.1f} |
-| `SELECT *` of 100,000 rows, server CPU ms | 485 | | 100 | {all wide:.0f} |
-| GROUP BY over 1M raw requests, ms | 543 | | 50 | {group plain:.0f} |
-| Share of a core: idle / at 200 requests/s | | | 0.2% / 1% | {cpu idle:.2f}% / {cpu 200:.2f}% |
+| | Pinba engine | pinba2 | pinbad |
+|---|--:|--:|--:|
+| CPU per request over the sink's, at 20,000/s: `plain` | 23 | 6.5 | {ratio plain:.1f} |
+| `timers` | 31 | 12 | {ratio timers:.1f} |
+| `wide` | 29 | 11 | {ratio wide:.1f} |
+| `churn` | 59 | 25 | {ratio churn:.1f} |
+| Requests/s held: `plain` | 60,000 | 50,000 | {rate plain:,.0f} ({loss plain:.3f}% lost) |
+| `timers` | 30,000 | 30,000 | {rate timers:,.0f} ({loss timers:.3f}% lost) |
+| Loss at half those rates beside heavy queries | | | {beside plain:.3f}% / {beside timers:.3f}% |
+| RSS idle, MiB | 682 | 38 | {rss idle:.0f} |
+| RSS with 1M raw requests, MiB: `plain` / `timers` | 829 / 3,178 | | {rss plain:.0f} / {rss timers:.0f} |
+| Top 5 of 500 / of 100,000 rows, ms | 0.7 / 99 | | {top5 plain:.2f} / {top5 wide:.1f} |
+| `SELECT *` of 100,000 rows, server CPU ms | 485 | | {all wide:.0f} |
+| GROUP BY over 1M raw requests, ms | 543 | | {group plain:.0f} |
+| Share of a core: idle / at 200 requests/s | | | {cpu idle:.2f}% / {cpu 200:.2f}% |
 
 | CPU per request, µs | `plain` | `timers` | `wide` | `churn` |
 |---|--:|--:|--:|--:|
