@@ -189,12 +189,6 @@ class AnswerWriter final : public sql::ResultSink {
   std::string spelled_;
 };
 
-template <typename T>
-T value_or_throw(std::expected<T, sql::Error> result) {
-  if (!result) throw sql::Error(result.error());
-  return std::move(*result);
-}
-
 }  // namespace
 
 std::expected<std::string, sql::Error> answer_query(std::string_view request, sql::Session& session,

@@ -139,4 +139,11 @@ class Session {
   std::unique_ptr<State> state_;
 };
 
+// For a caller of Session that handles all its errors in one place.
+template <typename T>
+T value_or_throw(std::expected<T, Error> result) {
+  if (!result) throw Error(result.error());
+  if constexpr (!std::is_void_v<T>) return std::move(*result);
+}
+
 }  // namespace pinbad::sql

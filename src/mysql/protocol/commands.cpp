@@ -9,12 +9,6 @@
 namespace pinbad::mysql {
 namespace {
 
-template <typename T>
-T value_or_throw(std::expected<T, sql::Error> result) {
-  if (!result) throw sql::Error(result.error());
-  if constexpr (!std::is_void_v<T>) return std::move(*result);
-}
-
 void require_whole(const ByteReader& body) {
   if (body.failed()) throw sql::Error(kMalformedPacket, "Malformed communication packet: the command is cut short");
 }
