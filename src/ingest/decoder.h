@@ -30,7 +30,7 @@ struct DecodedRequest {
   // Gives `seconds`, or 0 if that cannot be true. A Unix timestamp sent as a duration is finite, and would swamp every
   // total: hence the ceiling.
   [[nodiscard]] float checked_time(double seconds) {
-    constexpr double kSecondsMax = 30 * 24 * 3600;
+    constexpr double kSecondsMax = pool::kTimeMax.count();
     if (seconds >= 0 && seconds <= kSecondsMax) return static_cast<float>(seconds);
     ++times_zeroed;
     return 0;
