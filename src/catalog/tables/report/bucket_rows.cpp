@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <numeric>
+#include <optional>
 #include <utility>
 
 #include "catalog/tables/report/report_rows.h"
@@ -17,16 +18,17 @@ struct NamedRow {
   report::RowId row;
 };
 
-// In the order of SQL, so that an equality is a search.
-std::pmr::vector<NamedRow> named_rows(const ReportRead& read) {
+// Those whose index_value equals `only`, or else all. In the order of SQL, so that an equality is a search.
+std::pmr::vector<NamedRow> named_rows(const ReportRead& read, std::optional<std::string_view> only) {
   sql::StatementContext& statement = read.statement_read->statement;
   std::pmr::vector<NamedRow> named(&statement.memory());
-  named.reserve(read.rows.size());
+  if (!only) named.reserve(read.rows.size());
   std::string index_value;
-  for (const report::RowId row : read.rows) {
-    if (named.size() % 4096 == 0) statement.check_interrupt();
-    read.format_index_value(row, index_value);
-    named.push_back({std::pmr::string(index_value, &statement.memory()), row});
+  for (std::size_t i = 0; i < read.rows.size(); ++i) {
+    if (i % 4096 == 0) statement.check_interrupt();
+    read.format_index_value(read.rows[i], index_value);
+    if (only && sql::compare_texts(index_value, *only) != 0) continue;
+    named.push_back({std::pmr::string(index_value, &statement.memory()), read.rows[i]});
   }
   std::ranges::sort(named, [](const NamedRow& a, const NamedRow& b) {
     const int order = sql::compare_texts(a.index_value, b.index_value);
@@ -37,16 +39,22 @@ std::pmr::vector<NamedRow> named_rows(const ReportRead& read) {
 
 class BucketCursor final : public sql::Cursor {
  public:
-  BucketCursor(const ReportRead& read, std::span<const NamedRow> rows)
-      : read_(read), rows_(rows), scale_(read.layout.spec.histograms.front().scale), merger_(read.snapshot) {}
+  explicit BucketCursor(const ReportRead& read)
+      : read_(read), scale_(read.layout.spec.histograms.front().scale), merger_(read.snapshot) {}
 
   void start(std::span<const sql::Constraint> constraints) override {
-    const auto is_before = [](std::string_view a, std::string_view b) { return sql::compare_texts(a, b) < 0; };
-    left_ = rows_;
+    std::optional<std::string_view> wanted;
     for (const auto& [column, comparison, value] : constraints) {
-      if (column == kIndexValue && comparison == sql::Comparison::equal)
-        left_ = std::ranges::equal_range(left_, value.text(), is_before, &NamedRow::index_value);
+      if (column == kIndexValue && comparison == sql::Comparison::equal) wanted = value.text();
     }
+    // Sorting all rows is not worth it for one lookup, only for a join that comes back for more.
+    if (!has_all_rows_) {
+      has_all_rows_ = !wanted || rows_.has_value();
+      rows_.emplace(named_rows(read_, has_all_rows_ ? std::nullopt : wanted));
+    }
+    const auto is_before = [](std::string_view a, std::string_view b) { return sql::compare_texts(a, b) < 0; };
+    left_ = *rows_;
+    if (wanted) left_ = std::ranges::equal_range(left_, *wanted, is_before, &NamedRow::index_value);
     owes_buckets_ = read_.layout.spec.keys.empty();
     bucket_ = scale_.buckets;
   }
@@ -82,9 +90,10 @@ class BucketCursor final : public sql::Cursor {
 
  private:
   const ReportRead& read_;
-  const std::span<const NamedRow> rows_;
   const report::Scale& scale_;
   report::RowMerger merger_;
+  std::optional<std::pmr::vector<NamedRow>> rows_;
+  bool has_all_rows_ = false;
   std::span<const NamedRow> left_;
   bool owes_buckets_ = false;  // A report without keys shows its buckets even if it has counted nothing.
   std::string_view index_value_;
@@ -95,19 +104,16 @@ class BucketCursor final : public sql::Cursor {
 
 class BucketRows final : public sql::Rows {
  public:
-  explicit BucketRows(ReportRead read) : read_(std::move(read)), rows_(named_rows(read_)) {}
+  explicit BucketRows(ReportRead read) : read_(std::move(read)) {}
 
   [[nodiscard]] std::uint64_t estimated_count() const override {
     return std::max<std::uint64_t>(read_.rows.size(), 1) * read_.layout.spec.histograms.front().scale.buckets;
   }
   [[nodiscard]] std::size_t cursor_bytes() const override { return read_.cursor_bytes; }
-  [[nodiscard]] std::unique_ptr<sql::Cursor> cursor() const override {
-    return std::make_unique<BucketCursor>(read_, rows_);
-  }
+  [[nodiscard]] std::unique_ptr<sql::Cursor> cursor() const override { return std::make_unique<BucketCursor>(read_); }
 
  private:
   const ReportRead read_;
-  const std::pmr::vector<NamedRow> rows_;
 };
 
 }  // namespace
