@@ -33,8 +33,6 @@ constexpr int kExplainedUntil = 45;
 constexpr int kReplacedWithin = 90;  // A new host may come this long before the one that it replaces stops.
 constexpr int kLongGap = 30;
 
-bool is_of_rate(Kind kind) { return kind == Kind::traffic || kind == Kind::silence; }
-
 // Whether all that `narrow` touches is within `wide`.
 bool covers(const Cause& wide, const Cause& narrow) {
   return std::ranges::includes(narrow.scope, wide.scope) && std::ranges::includes(narrow.timer, wide.timer);

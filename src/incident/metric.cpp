@@ -155,7 +155,7 @@ Levels levels_of(Signal signal, const Activity& before, const Activity& during, 
   if (kind == Kind::slower) {
     return {before.times.percentile(95), during.times.percentile(95), mean_time_ratio(before, during)};
   }
-  const double unit = kind == Kind::traffic || kind == Kind::silence ? to_seconds(step) : 1;
+  const double unit = is_of_rate(kind) ? to_seconds(step) : 1;
   return {ratio_of(signal, before.sums).value() / unit, ratio_of(signal, during.sums).value() / unit};
 }
 

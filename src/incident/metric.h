@@ -9,6 +9,9 @@ namespace pinbad::incident {
 
 [[nodiscard]] Kind kind_of(Signal signal);
 
+// Whether it is about how many requests there are, and not what they are like.
+[[nodiscard]] inline bool is_of_rate(Kind kind) { return kind == Kind::traffic || kind == Kind::silence; }
+
 // Whether the amount counts some of the requests in the base.
 [[nodiscard]] inline bool is_share(Signal signal) {
   return signal == Signal::slow_share || signal == Signal::error_share;

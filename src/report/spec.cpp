@@ -20,10 +20,16 @@ std::uint32_t pinba2_bucket(std::uint32_t number) {
 }
 
 template <typename T>
+std::optional<std::size_t> index_in(const std::vector<T>& items, const T& item) {
+  const auto found = std::ranges::find(items, item);
+  return found == items.end() ? std::nullopt : std::optional<std::size_t>(found - items.begin());
+}
+
+template <typename T>
 std::size_t index_adding(std::vector<T>& items, const T& item) {
-  const auto index = static_cast<std::size_t>(std::ranges::find(items, item) - items.begin());
-  if (index == items.size()) items.push_back(item);
-  return index;
+  if (const auto known = index_in(items, item)) return *known;
+  items.push_back(item);
+  return items.size() - 1;
 }
 
 }  // namespace
@@ -58,6 +64,11 @@ HistogramSpec duration_histogram(Level level, Scale scale) {
 std::size_t ReportSpec::include(const Condition& condition) { return index_adding(conditions, condition); }
 std::size_t ReportSpec::include(const Measure& measure) { return index_adding(measures, measure); }
 std::size_t ReportSpec::include(const HistogramSpec& histogram) { return index_adding(histograms, histogram); }
+
+std::optional<std::size_t> ReportSpec::find(const Measure& measure) const { return index_in(measures, measure); }
+std::optional<std::size_t> ReportSpec::find(const HistogramSpec& histogram) const {
+  return index_in(histograms, histogram);
+}
 
 std::expected<void, std::string_view> ReportSpec::validate() const {
   const auto has = [this](const pool::Field* field) {

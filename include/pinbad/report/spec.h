@@ -179,6 +179,10 @@ struct ReportSpec {
   std::size_t include(const Measure& measure);
   std::size_t include(const HistogramSpec& histogram);
 
+  // Nothing if the spec does not have it.
+  [[nodiscard]] std::optional<std::size_t> find(const Measure& measure) const;
+  [[nodiscard]] std::optional<std::size_t> find(const HistogramSpec& histogram) const;
+
   // Why the spec cannot be counted, if it cannot.
   [[nodiscard]] std::expected<void, std::string_view> validate() const;
 

@@ -129,13 +129,12 @@ RowEncoder::RowEncoder(const Origin& origin, std::string_view name, const std::v
       key_names_(key_names),
       snapshot_(snapshot),
       amounts_(snapshot.spec().measures.size()) {
-  report::ReportSpec spec = snapshot.spec();
+  const report::ReportSpec& spec = snapshot.spec();
   for (const SumColumn& column : kSumColumns) {
     const std::optional<Measure> measure = column.of(spec.level);
-    measures_.push_back(measure ? std::optional(spec.include(*measure)) : std::nullopt);
+    measures_.push_back(measure ? std::optional(spec.find(*measure).value()) : std::nullopt);
   }
-  histogram_ = spec.include(report::duration_histogram(spec.level));
-  PINBAD_ASSERT(spec == snapshot.spec());
+  histogram_ = spec.find(report::duration_histogram(spec.level)).value();
 }
 
 bool RowEncoder::append(const report::Step& step, std::size_t cell, std::string& out) {

@@ -30,7 +30,7 @@ struct Split {
   std::size_t start = 0;
 };
 
-bool is_count(Signal signal) { return is_share(signal) || signal == Signal::rate || signal == Signal::silence; }
+bool is_count(Signal signal) { return is_share(signal) || is_of_rate(kind_of(signal)); }
 
 Ratio sum_of(std::span<const Ratio> ratios) {
   Ratio sum;

@@ -121,11 +121,11 @@ Description describe(const SampleTable& table, const Symptom& symptom, const Cau
   if (!scope || !tags) return description;
 
   // A host that is new has no past, so it is compared with that of the others.
-  const bool is_of_rate = signal == Signal::rate || signal == Signal::silence;
+  const bool of_rate = is_of_rate(kind_of(signal));
   Terms scope_before = *scope;
   std::erase_if(scope_before, [&](Term term) {
     const auto had_it = [&](const Request& request) { return !request.during && has(table.terms(request), term); };
-    return !is_of_rate && std::ranges::none_of(table.requests(), had_it);
+    return !of_rate && std::ranges::none_of(table.requests(), had_it);
   });
   std::vector<const Request*> requests;
   for (const Request& request : table.requests()) {
@@ -138,7 +138,7 @@ Description describe(const SampleTable& table, const Symptom& symptom, const Cau
   std::vector<Candidate> during;
   for (std::size_t i = 0; i < requests.size(); ++i) {
     const Request& request = *requests[i];
-    const double weight = is_of_rate ? request.weight : weights[i];
+    const double weight = of_rate ? request.weight : weights[i];
     add(request, weight, request.seconds, description.requests);
     double value = kind_of(signal) == Kind::memory ? request.memory_peak + request.memory_footprint : request.seconds;
     if (!tags->empty()) {

@@ -107,7 +107,7 @@ Population Investigation::request_population() const {
     if (signal_ == Signal::memory_peak) member.value = std::log1p(request.memory_peak);
     if (signal_ == Signal::memory_footprint) member.value = std::log1p(request.memory_footprint);
   }
-  if (signal_ == Signal::rate || signal_ == Signal::silence) return Population::of_rates(table_, std::move(members));
+  if (is_of_rate(kind_of(signal_))) return Population::of_rates(table_, std::move(members));
   constexpr double kShareDrift = 0.003;
   return Population::of_values(table_, members, signal_ == Signal::error_share ? kShareDrift : Population::kLogDrift);
 }

@@ -65,7 +65,7 @@ const ClosedStep& StepReader::read(const report::Step& step) {
 void StepReader::add_cells(Dimension dimension, const report::Snapshot& snapshot, const report::Chunk& chunk) {
   const report::ReportSpec& spec = snapshot.spec();
   const auto index_of = [&](const report::Measure& measure) {
-    return static_cast<std::size_t>(std::ranges::find(spec.measures, measure) - spec.measures.begin());
+    return spec.find(measure).value_or(spec.measures.size());
   };
   const std::size_t errors = index_of(report::count_of_errors(spec.level));
   const std::size_t micros = index_of(report::sum_of(report::duration_histogram(spec.level).sample));

@@ -9,6 +9,7 @@
 #include "catalog/tables/listing.h"
 #include "pinbad/base/evidence.h"
 #include "pinbad/incident/monitor.h"
+#include "pinbad/report/portable_step.h"
 
 namespace pinbad::catalog {
 namespace {
@@ -86,8 +87,6 @@ class Ranking {
  public:
   Ranking(const StatementRead& read, const report::Snapshot& timeline)
       : read_(read), timeline_(timeline), step_(timeline.spec().retention.step), cells_(&read.statement.memory()) {
-    std::ranges::merge(timeline.steps, timeline.quiet_steps, std::back_inserter(steps_), {}, &report::Step::time,
-                       &report::Step::time);
     const WallTime now = read.sources.clock.wall();
     const std::size_t first = index_of(now - (kRecentSteps + kBaselineSteps) * step_);
     // Until there is history enough, the newer half is compared with the older.
@@ -105,9 +104,9 @@ class Ranking {
       for (std::size_t index = before.begin; index < before.end; ++index) is_read[index] = true;
     }
     for (std::uint32_t index = 0; index < steps_.size(); ++index) {
-      if (!is_read[index] || !steps_[index].chunk) continue;
+      if (!is_read[index] || !steps_[index]->chunk) continue;
       std::uint32_t cell = 0;
-      for (const report::RowId row : steps_[index].chunk->rows()) cells_[row].push_back({index, cell++});
+      for (const report::RowId row : steps_[index]->chunk->rows()) cells_[row].push_back({index, cell++});
     }
   }
 
@@ -134,15 +133,15 @@ class Ranking {
 
   [[nodiscard]] Period period(std::size_t begin, std::size_t end) const {
     Period period{begin, end};
-    for (std::size_t index = begin; index < end; ++index) period.seconds += to_seconds(steps_[index].covered);
+    for (std::size_t index = begin; index < end; ++index) period.seconds += to_seconds(steps_[index]->covered);
     return period;
   }
 
   [[nodiscard]] Period baseline_before(WallTime start) const {
     std::size_t end = index_of(start);
-    if (end > 0 && steps_[end - 1].coarse) --end;  // The start may lie within it.
+    if (end > 0 && steps_[end - 1]->coarse) --end;  // The start may lie within it.
     std::size_t begin = end;
-    for (Duration covered{}; begin > 0 && covered < kBaselineSteps * step_;) covered += steps_[--begin].covered;
+    for (Duration covered{}; begin > 0 && covered < kBaselineSteps * step_;) covered += steps_[--begin]->covered;
     return period(begin, end);
   }
 
@@ -150,7 +149,7 @@ class Ranking {
     Side side{period.seconds};
     for (const Cell cell : cells) {
       if (cell.step < period.begin || cell.step >= period.end) continue;
-      const report::Chunk& chunk = *steps_[cell.step].chunk;
+      const report::Chunk& chunk = *steps_[cell.step]->chunk;
       chunk.read_amounts(cell.index, amounts_);
       side.requests += report::to_double(amounts_[report::ReportSpec::kCount]);
       side.errors += report::to_double(amounts_.back());
@@ -192,15 +191,15 @@ class Ranking {
   const report::Snapshot& timeline_;
   const Duration step_;
   const std::shared_ptr<const incident::FinderState> incidents_ = read_.incidents.state();
-  std::vector<report::Step> steps_;
+  const std::vector<const report::Step*> steps_ = report::all_steps(timeline_);
   Period recent_;
   Period baseline_;
   std::vector<Period> earlier_;
   std::vector<std::pair<const incident::Incident*, Period>> before_incidents_;
   std::pmr::map<report::RowId, std::pmr::vector<Cell>> cells_;
   // Up to that of the errors.
-  std::vector<report::Amount> amounts_ = std::vector<report::Amount>(
-      report::ReportSpec(timeline_.spec()).include(report::count_of_errors(report::Level::request)) + 1);
+  std::vector<report::Amount> amounts_ =
+      std::vector<report::Amount>(timeline_.spec().find(report::count_of_errors(report::Level::request)).value() + 1);
   HistogramSum sum_;
 };
 
