@@ -41,6 +41,12 @@ void HistogramSum::add(HistogramView histogram) {
   histogram.for_each([this](Bin bin) { add(bin.bucket, bin.count); });
 }
 
+void HistogramSum::subtract(HistogramView histogram) {
+  histogram.for_each([this](Bin bin) {
+    if ((counts_[bin.bucket] -= bin.count) == 0) used_[bin.bucket / 64] &= ~(std::uint64_t{1} << bin.bucket % 64);
+  });
+}
+
 void HistogramSum::take(std::vector<Bin>& bins) {
   bins.clear();
   for (std::size_t word = 0; word < used_.size(); ++word) {

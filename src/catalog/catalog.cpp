@@ -89,7 +89,7 @@ class PinbaCatalog final : public Catalog {
   std::vector<std::unique_ptr<sql::Rows>> read(std::span<const sql::TableRead> reads,
                                                sql::StatementContext& context) override {
     if (reads.empty()) return {};
-    report::ReadRequest request{.check_interrupt = [&context] { context.check_interrupt(); }};
+    report::ReadRequest request = request_for(context);
     for (const sql::TableRead& read : reads) request.include(own(*read.table).provider().needs);
     const StatementReadRef read(
         new StatementRead{sources_, *incidents_, started_, context, schema(), sources_.builder.read(request)});

@@ -163,10 +163,8 @@ class StepDecoder {
 std::uint64_t version_of(const report::Step& step) {
   auto version = static_cast<std::uint64_t>(step.covered.count());
   if (step.closed) return 2 * version;
-  for (std::size_t cell = 0; step.chunk && cell < step.chunk->size(); ++cell) {
-    Amount count = 0;
-    step.chunk->read_amounts(cell, {&count, 1});
-    version += static_cast<std::uint64_t>(count);
+  if (step.chunk) {
+    for (const report::Cell cell : *step.chunk) version += static_cast<std::uint64_t>(cell.count());
   }
   return 2 * version + 1;
 }

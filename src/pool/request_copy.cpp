@@ -15,14 +15,20 @@ RequestCopy::RequestCopy(const RequestRecord& record, Heap heap, Scratch& scratc
     return static_cast<Ref>(std::exchange(used, used + bytes) / kHeapUnit);
   };
   const auto at = [&](Ref ref) { return scratch.heap_.data() + ref * kHeapUnit; };
-  const auto copy_text = [&](Ref old) {
+  const auto copy_once = [&](Ref old, auto copy) {
     Ref& ref = scratch.new_refs_[old];
     if (ref == 0) {
-      ref = allocate(stored_bytes(heap.text(old)));
-      store_text(heap.text(old), at(ref));
+      ref = copy();
       scratch.copied_.push_back(old);
     }
     return ref;
+  };
+  const auto copy_text = [&](Ref old) {
+    return copy_once(old, [&] {
+      const Ref ref = allocate(stored_bytes(heap.text(old)));
+      store_text(heap.text(old), at(ref));
+      return ref;
+    });
   };
   // Copies an array, passing each item through `translate`.
   const auto copy_all = [&]<typename T>(std::span<const T> items, auto translate) {
@@ -35,14 +41,16 @@ RequestCopy::RequestCopy(const RequestRecord& record, Heap heap, Scratch& scratc
     return first;
   };
   const auto copy_tag = [&](Tag tag) { return Tag{copy_text(tag.name), copy_text(tag.value)}; };
+  const auto copy_tags = [&](const auto& owner) {
+    return owner.tag_count == 0 ? Ref{0} : copy_once(owner.tags, [&] { return copy_all(heap.tags(owner), copy_tag); });
+  };
 
   for (Ref* text : {&record_.hostname, &record_.server_name, &record_.script_name, &record_.schema}) {
     *text = copy_text(*text);
   }
-  record_.tags = copy_all(heap.tags(record), copy_tag);
-  Ref next_tags = copy_all(heap.timer_tags(record), copy_tag);
+  record_.tags = copy_tags(record);
   record_.timers = copy_all(heap.timers(record), [&](TimerRecord timer) {
-    timer.tags = std::exchange(next_tags, next_tags + timer.tag_count);
+    timer.tags = copy_tags(timer);
     return timer;
   });
 

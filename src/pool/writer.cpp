@@ -1,6 +1,7 @@
 #include "pinbad/pool/writer.h"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 #include <new>
 
@@ -13,6 +14,7 @@ namespace {
 
 constexpr std::size_t kTextSlots = 16384;
 constexpr std::size_t kTextsMax = kTextSlots / 4 * 3;  // More than one datagram can name.
+constexpr unsigned kTagListBits = 13;
 constexpr std::size_t kWordsMax = std::numeric_limits<std::uint16_t>::max() + 1;
 
 // A block dates its rows by one offset, so it ends when the wall clock has stepped by this much.
@@ -32,7 +34,8 @@ std::string_view clean_text(std::string_view raw, std::string& storage) {
   return cut_utf8(storage, kTextBytesMax);
 }
 
-Writer::Writer(Pool& pool, std::size_t shard) : pool_(pool), shard_(shard), texts_(kTextSlots) {
+Writer::Writer(Pool& pool, std::size_t shard)
+    : pool_(pool), shard_(shard), texts_(kTextSlots), tag_lists_(1U << kTagListBits) {
   word_refs_.reserve(kWordsMax);
   cleaned_.reserve(4 * (kTextBytesMax + 3));
 }
@@ -64,6 +67,7 @@ void Writer::start_block() {
   overflowed_ = false;
   text_count_ = 0;
   std::ranges::fill(texts_, TextSlot{});
+  std::ranges::fill(tag_lists_, TagList{});
 }
 
 // What a failed attempt has written is never pointed to.
@@ -84,32 +88,45 @@ bool Writer::try_append(const NewRequest& request, Moment now) {
       .timer_count = static_cast<std::uint16_t>(request.timers.size()),
       .first_timer = static_cast<std::uint16_t>(timers_),
   };
-  Ref tags = store_tags(request.timer_tags, request.words);
   if (overflowed_) return false;
 
   auto* timer = reinterpret_cast<TimerRecord*>(block_->data + record.timers * kHeapUnit);
-  for (const NewTimer& added : request.timers) {
-    new (timer++) TimerRecord{added.numbers, tags, added.tag_count};
-    static_assert(sizeof(Tag) == kHeapUnit);
-    tags += added.tag_count;
+  const NewTag* tags = request.timer_tags.data();
+  for (const auto& [numbers, tag_count] : request.timers) {
+    new (timer++) TimerRecord{numbers, store_tags({tags, tag_count}, request.words), tag_count};
+    tags += tag_count;
   }
+  if (overflowed_) return false;
   new (block_->data + rows_ * sizeof record) RequestRecord(record);
   ++rows_;
   timers_ += record.timer_count;
   return true;
 }
 
+// Thousands of timers have the same tags, and share one list: that is a third of their memory, and reports read each
+// list once. A list that has lost its slot to another is only stored again.
 Ref Writer::store_tags(std::span<const NewTag> tags, std::span<const std::string_view> words) {
-  const Ref first = allocate(tags.size() * sizeof(Tag));
-  if (overflowed_) return first;
   const auto word = [&](std::uint16_t index) {
     Ref& ref = word_refs_[index];
     if (ref == 0) ref = intern(words[index]);
     return ref;
   };
-  auto* out = reinterpret_cast<Tag*>(block_->data + first * kHeapUnit);
-  for (const NewTag& tag : tags) new (out++) Tag{word(tag.name), word(tag.value)};
-  return first;
+  std::uint64_t hash = 0;
+  for (const NewTag tag : tags) {
+    const std::uint64_t name = word(tag.name);
+    hash = (std::rotl(hash, 32) ^ (name << 16U | word(tag.value))) * 0x9E3779B97F4A7C15;
+  }
+  if (tags.empty() || overflowed_) return 0;
+
+  const auto stored = [this](NewTag tag) { return Tag{word_refs_[tag.name], word_refs_[tag.value]}; };
+  const auto at = [this](Ref ref) { return reinterpret_cast<Tag*>(block_->data + ref * kHeapUnit); };
+  TagList& list = tag_lists_[hash >> (64 - kTagListBits)];
+  if (std::ranges::equal(tags, std::span(at(list.ref), list.count), {}, stored)) return list.ref;
+  const Ref ref = allocate(tags.size() * sizeof(Tag));
+  if (overflowed_) return 0;
+  std::ranges::transform(tags, at(ref), stored);
+  list = {ref, static_cast<std::uint16_t>(tags.size())};
+  return ref;
 }
 
 // Stored texts are clean, so one that is found as it came needs no cleaning.

@@ -8,6 +8,7 @@
 
 #include "pinbad/base/assert.h"
 #include "pinbad/base/thread.h"
+#include "report/read/regroup.h"
 #include "report/report_set.h"
 
 namespace pinbad::report {
@@ -103,6 +104,8 @@ class Builder::Thread {
       const std::scoped_lock lock(mutex_);
       new_holds_.splice(new_holds_.end(), hold);
     }
+    publication.reset();
+    regroup(reading, request);
     return reading;
   }
 

@@ -43,10 +43,15 @@ std::size_t Governor::new_rows_max(const Report& report, const InternTable& text
   return std::max(fair, less(guaranteed, report.row_count()));
 }
 
+bool Governor::has_room(std::size_t extra, std::size_t running) const {
+  return whole_.used() + (running + 1) * less(extra, kFreeMergeBytes) + running * mark(100 - kFullPercent) <=
+         mark(kFullPercent);
+}
+
 void Governor::make_room(std::span<Report* const> reports, std::size_t extra, Instant now) {
   definitions_in_whole_.resize(definitions_.used());
   limit_holds(now);
-  const auto is_full = [&] { return whole_.used() + less(extra, kFreeMergeBytes) > mark(kFullPercent); };
+  const auto is_full = [&] { return !has_room(extra, 0); };
   if (!is_full()) return;
   for (Report* report : reports) report->compact();
 

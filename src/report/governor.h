@@ -13,10 +13,12 @@ namespace pinbad::report {
 // Keeps the reports within pinba_report_memory. A report cannot refuse an event, so room is made before it counts:
 // - Up to 70% of the budget, reports take new keys; see new_rows_max(). The slices of those keys go on growing.
 // - Past 90%, the largest report drops its oldest slices; see make_room().
-// - The last 10% is for what one report grows by in one batch, and batch_events() keeps a batch that small.
+// - The last 10% is for what one report grows by in one batch, and batch_events() keeps a batch that small. Each
+//   further report that counts at the same time needs another 10%; see has_room().
 // What the reports have let go of and statements keep alive is `held`. It may use the room below 90% that the reports
 // leave, and never takes any from them: the excess is charged to query_memory, and past half of that, or when that is
-// full, the statements that hold most are cancelled. Only the builder's thread uses it, but for definitions().
+// full, the statements that hold most are cancelled. Only the builder's thread uses it, but for definitions() and
+// its const functions.
 class Governor {
  public:
   Governor(std::size_t memory, MemoryBudget& query_memory, Log log);
@@ -29,6 +31,9 @@ class Governor {
 
   // How many new keys the report may take from the next batch.
   [[nodiscard]] std::size_t new_rows_max(const Report& report, const InternTable& texts) const;
+
+  // Whether a report may count a batch, and use `extra` bytes while it does, while `running` others do the same.
+  [[nodiscard]] bool has_room(std::size_t extra, std::size_t running) const;
 
   // Takes memory from `reports` until one of them may count a batch, and use `extra` bytes while it does.
   void make_room(std::span<Report* const> reports, std::size_t extra, Instant now);

@@ -12,6 +12,16 @@
 namespace pinbad::report {
 namespace {
 
+// For the report that a thread has in hand.
+struct Scratch {
+  std::vector<std::uint32_t> events;  // Of the batch, that the report counts.
+  std::vector<std::uint32_t> hashes;  // Of each of those events' keys.
+  std::vector<std::uint32_t> cells;   // In the tally, for each of those events.
+  std::vector<Verdict> verdicts;      // Of one condition, on each of those events.
+  Tally::Scratch tally;
+};
+thread_local Scratch scratch;
+
 // Adds the thread's CPU time to `total`, for as long as the result lives.
 auto meter_cpu(Duration& total) {
   return absl::Cleanup([&total, start = thread_cpu_time()] { total += thread_cpu_time() - start; });
@@ -19,33 +29,34 @@ auto meter_cpu(Duration& total) {
 
 }  // namespace
 
-Report::Report(const CompiledSpec& compiled, Workspace& workspace, Moment since, Instant now)
+Report::Report(const CompiledSpec& compiled, Commons& commons, Moment since, Instant now)
     : compiled_(compiled),
       spec_(compiled.spec),
-      workspace_(workspace),
+      commons_(commons),
       started_(now),
-      memory_(workspace.accounts.owner->limit(), workspace.accounts.owner),
-      accounts_{&memory_, workspace.accounts.held},
-      rows_(spec_, workspace.texts, accounts_),
+      memory_(commons.accounts.owner->limit(), commons.accounts.owner),
+      accounts_{&memory_, commons.accounts.held},
+      rows_(spec_, commons.texts, accounts_),
       tally_(spec_, rows_, memory_),
-      slices_(spec_, rows_, workspace.writer, accounts_, since, workspace.window),
-      stats_{.lacking_key = std::vector<std::uint64_t>(spec_.keys.size())} {}
+      slices_(spec_, rows_, accounts_, since, commons.window),
+      // The members of a family share these stats, and have no tag to lack.
+      stats_{.lacking_key = std::vector<std::uint64_t>(spec_.family == 0 ? spec_.keys.size() : 0)} {}
 
 void Report::add(Batch& batch, std::size_t new_rows_max) {
   const auto meter = meter_cpu(stats_.cpu);
   new_rows_left_ = new_rows_max;
-  Selector selector(compiled_, batch, workspace_.filter_meter, stats_);
+  Selector selector(compiled_, batch, commons_.filter_reserve, stats_);
   std::uint32_t begin = 0;
   const auto add_requests_before = [&](std::uint32_t end) {
     const std::uint64_t errors = stats_.filter_errors;
-    selector.select(std::exchange(begin, end), end, workspace_.events);
-    if (!workspace_.events.empty()) {
+    selector.select(std::exchange(begin, end), end, scratch.events);
+    if (!scratch.events.empty()) {
       if (!idle_rows_.empty()) make_way_for_new_keys(batch);
       find_cells(batch);
-      tally_.add(batch, workspace_.events, workspace_.cells);
+      tally_.add(batch, scratch.events, scratch.cells);
       for (std::size_t i = 0; i < spec_.conditions.size(); ++i) {
-        selector.judge(i, workspace_.events, workspace_.verdicts);
-        tally_.count_verdicts(i, workspace_.verdicts, workspace_.cells);
+        selector.judge(i, scratch.events, scratch.verdicts);
+        tally_.count_verdicts(i, scratch.verdicts, scratch.cells);
       }
     }
     if (stats_.filter_errors > errors) slices_.note_filter_error();
@@ -59,15 +70,15 @@ void Report::add(Batch& batch, std::size_t new_rows_max) {
   if (tally_.is_full()) freeze();
 }
 
-// Ends as many idle rows as the workspace's events need places. The rows that those events name are found first, so
+// Ends as many idle rows as the events in hand need places. The rows that those events name are found first, so
 // that none of them is taken for idle.
 void Report::make_way_for_new_keys(Batch& batch) {
   admits_new_rows_ = false;
   find_cells(batch);
   admits_new_rows_ = true;
   absl::flat_hash_set<std::uint32_t> new_keys;
-  for (std::size_t i = 0; i < workspace_.cells.size(); ++i) {
-    if (workspace_.cells[i] == kNoId) new_keys.insert(workspace_.hashes[i]);
+  for (std::size_t i = 0; i < scratch.cells.size(); ++i) {
+    if (scratch.cells[i] == kNoId) new_keys.insert(scratch.hashes[i]);
   }
   std::vector<RowId> ended;
   for (; !idle_rows_.empty() && keyed_row_count() + new_keys.size() > spec_.retention.keys_max + ended.size();
@@ -77,13 +88,13 @@ void Report::make_way_for_new_keys(Batch& batch) {
   if (!ended.empty()) slices_.remove_rows(std::move(ended));
 }
 
-// Gives each of the workspace's events the cell of its row.
+// Gives each of the events in hand the cell of its row.
 void Report::find_cells(Batch& batch) {
   absl::InlinedVector<const TextId*, 8> columns;
   for (const Attribute& key : spec_.keys) columns.push_back(batch.texts(spec_.level, key).data());
   const std::span<const TextId* const> all(columns.data(), columns.size());
-  workspace_.hashes.resize(workspace_.events.size());
-  workspace_.cells.resize(workspace_.events.size());
+  scratch.hashes.resize(scratch.events.size());
+  scratch.cells.resize(scratch.events.size());
   // With the usual numbers of keys known to the compiler, the loops over them disappear.
   switch (all.size()) {
     case 0:
@@ -101,9 +112,9 @@ void Report::find_cells(Batch& batch) {
 
 template <std::size_t KeyCount>
 void Report::find_cells(std::span<const TextId* const, KeyCount> columns) {
-  const std::span<const std::uint32_t> events = workspace_.events;
-  std::uint32_t* const hashes = workspace_.hashes.data();
-  std::uint32_t* const cells = workspace_.cells.data();
+  const std::span<const std::uint32_t> events = scratch.events;
+  std::uint32_t* const hashes = scratch.hashes.data();
+  std::uint32_t* const cells = scratch.cells.data();
   for (std::size_t i = 0; i < events.size(); ++i) {
     std::uint32_t hash = 0;
     for (const TextId* column : columns) hash = RowTable::mix(hash, column[events[i]]);
@@ -143,7 +154,7 @@ std::uint32_t Report::admit(RowId row, std::span<const TextId* const> key_column
     if (rows_.marks(row).cell != kNoId) return rows_.marks(row).cell;
   } else if (!spec_.keys.empty() && !(has_room && try_take_room(row))) {
     ++stats_.overflow_events;
-    ++workspace_.overflow_events;
+    ++commons_.overflow_events;
     slices_.note_overflow();
     row = rows_.other();
     if (rows_.marks(row).cell != kNoId) return rows_.marks(row).cell;
@@ -197,27 +208,26 @@ void Report::close_slice(Moment now) {
 
 // The cells are first written in the step's order, and then again in that of their rows.
 void Report::inherit(const PortableStep& step, Moment now) {
-  ChunkWriter& writer = workspace_.writer;
-  std::vector<std::pair<RowId, std::size_t>> places;
+  ChunkWriter& writer = ChunkWriter::of_this_thread();
+  std::vector<std::pair<RowId, RowId>> places;  // Each cell's row, and its place in the step.
   for (const auto& [keys, amounts, histograms] : step.rows) {
     PINBAD_ASSERT(keys.size() == spec_.keys.size() && amounts.size() == spec_.measures.size() &&
                   histograms.size() == spec_.histograms.size() && amounts[ReportSpec::kCount] > 0);
     new_keys_.clear();
-    for (const auto& key : keys) new_keys_.push_back(key ? workspace_.texts.intern(*key) : kMissingText);
+    for (const auto& key : keys) new_keys_.push_back(key ? commons_.texts.intern(*key) : kMissingText);
     const RowId row = rows_.find_or_insert(new_keys_);
-    for (const TextId key : new_keys_) {
-      if (key != kMissingText) workspace_.texts.release(key);
-    }
+    std::erase(new_keys_, kMissingText);
+    commons_.texts.release(new_keys_);
     rows_.add<Amount>(row, amounts);
     for (const std::vector<Bin>& bins : histograms) writer.add_histogram(bins);
     writer.end_cell<Amount>(static_cast<RowId>(places.size()), amounts);
-    places.emplace_back(row, places.size());
+    places.emplace_back(row, static_cast<RowId>(places.size()));
   }
   const Owned<Chunk> unsorted = writer.finish(spec_, accounts_);
   std::ranges::sort(places);
-  std::vector<ChunkWriter::CellRef> cells;
+  std::vector<Cell> cells;
   for (std::size_t i = 0; i < places.size(); ++i) {
-    cells.push_back({&*unsorted, places[i].second});
+    cells.push_back(unsorted->find(places[i].second).value());
     if (i + 1 < places.size() && places[i + 1].first == places[i].first) continue;
     writer.add_cell(places[i].first, cells, spec_);
     cells.clear();
@@ -227,7 +237,7 @@ void Report::inherit(const PortableStep& step, Moment now) {
 
 void Report::freeze() {
   if (tally_.empty()) return;
-  tally_.freeze(workspace_.tally_scratch, workspace_.writer);
+  tally_.freeze(scratch.tally, ChunkWriter::of_this_thread());
   slices_.add_chunk();
 }
 
@@ -240,7 +250,7 @@ bool Report::drop_oldest_slice(Instant now) {
   PINBAD_ASSERT(tally_.empty());
   if (spec_.retention.kind == Retention::Kind::forever || !slices_.drop_oldest(now)) return false;
   ++stats_.slices_retired_early;
-  ++workspace_.slices_retired_early;
+  ++commons_.slices_retired_early;
   return true;
 }
 

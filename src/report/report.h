@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <string>
 #include <vector>
 
@@ -13,28 +14,22 @@
 
 namespace pinbad::report {
 
-// What the reports that one thread counts have in common.
-struct Workspace {
-  Accounts accounts;
+// What all reports have in common. Thread-safe.
+struct Commons {
+  const Accounts accounts;
   InternTable& texts;
-  FilterMeter filter_meter;
-  Duration window;  // The builder's.
-  ChunkWriter writer;
-  Tally::Scratch tally_scratch;
-  std::vector<std::uint32_t> events;  // Of the batch, that the report in hand counts.
-  std::vector<std::uint32_t> hashes;  // Of each of those events' keys.
-  std::vector<std::uint32_t> cells;   // In the tally, for each of those events.
-  std::vector<Verdict> verdicts;      // Of one condition, on each of those events.
-  std::uint64_t overflow_events = 0;
-  std::uint64_t slices_retired_early = 0;
+  FilterReserve filter_reserve;
+  const Duration window;  // The builder's.
+  std::atomic<std::uint64_t> overflow_events = 0;
+  std::atomic<std::uint64_t> slices_retired_early = 0;
 };
 
 // The running state of one ReportSpec. An event finds its row and goes into the tally; the tally freezes into chunks;
-// chunks make up slices; slices expire. Only the builder's thread uses it.
+// chunks make up slices; slices expire. One thread at a time uses it.
 class Report {
  public:
-  // `compiled` and `workspace` must outlive it. It will get every event from `since` on.
-  Report(const CompiledSpec& compiled, Workspace& workspace, Moment since, Instant now);
+  // `compiled` and `commons` must outlive it. It will get every event from `since` on.
+  Report(const CompiledSpec& compiled, Commons& commons, Moment since, Instant now);
 
   // Keys beyond the first `new_rows_max` new ones go to the other row.
   void add(Batch& batch, std::size_t new_rows_max);
@@ -52,7 +47,7 @@ class Report {
   // slice that it may drop. Requires compact() first.
   bool drop_oldest_slice(Instant now);
 
-  // Fills in all of the snapshot but its `report` and `text_pages`.
+  // Fills in all of the snapshot but its `report`, `key_places` and `text_pages`.
   void share(Snapshot& snapshot, Instant now);
   [[nodiscard]] ReportStats stats(Instant now);
 
@@ -81,7 +76,7 @@ class Report {
 
   const CompiledSpec& compiled_;
   const ReportSpec& spec_;
-  Workspace& workspace_;
+  Commons& commons_;
   const Instant started_;
   MemoryBudget memory_;
   const Accounts accounts_;

@@ -18,21 +18,39 @@ ReportSet::ReportSet(pool::Pool& pool, const Clock& clock, const BuilderOptions&
       log_(std::move(log)),
       grid_(options.window),
       texts_(governor.accounts()),
-      workspace_{governor.accounts(), texts_, FilterMeter(clock), options.window},
+      commons_{governor.accounts(), texts_, FilterReserve(clock), options.window},
       slow_requests_(texts_, options.window, options.slow_requests_per_script, governor.accounts()),
       samples_(options.samples, governor.accounts(), clock.wall()),
-      horizon_(clock.moment()) {}
+      horizon_(clock.moment()),
+      runner_(options.threads - 1) {}
 
 void ReportSet::want(const ReportRef& report) {
-  Entry& entry = entries_[report->serial];
-  entry.compiled = report;
+  families_.join(report);
+  Entry& entry = entries_[serial_counted(report)];
+  entry.compiled = families_.source_of(report);
   if (entry.stage != Stage::stopped || clock_.now() - entry.stopped_at < std::chrono::minutes(1)) return;
   entry.stage = Stage::wanted;
   entry.report.reset();
 }
 
-void ReportSet::count() {
+// Whether the members of a family lose nothing by it.
+bool ReportSet::can_replace(Entry& newer, Entry& older) const {
+  if (older.stage == Stage::wanted) return true;
+  if (newer.stage != Stage::current || older.stage != Stage::current) return false;
+  const ReportStats offered = newer.report->stats(horizon_.instant);
+  const ReportStats had = older.report->stats(horizon_.instant);
+  return offered.covered >= had.covered && (had.overflowed || !offered.overflowed);
+}
+
+void ReportSet::end_unwanted() {
+  families_.update([this](const ReportRef& newer, const ReportRef& older) {
+    return can_replace(entries_.at(newer->serial), entries_.at(older->serial));
+  });
   std::erase_if(entries_, [](const auto& entry) { return entry.second.compiled.use_count() == 1; });
+}
+
+void ReportSet::count() {
+  end_unwanted();
   Moment reached = clock_.moment();
   ArrivalOrder order;
   order.add(pool_.unread());
@@ -44,9 +62,6 @@ void ReportSet::count() {
     const Moment newest = batch_.bursts().back().arrival;
     if (is_behind_ || newest.instant > reached.instant) reached = newest;
     feed(Stage::current);
-    slow_requests_.add(batch_);
-    tags_.add(batch_);
-    samples_.add(batch_);
     const std::vector<pool::Span> spans = batch_.spans();
     if (replay_) {
       replay_->append(spans);
@@ -97,6 +112,7 @@ void ReportSet::replay() {
 }
 
 void ReportSet::begin_replay() {
+  end_unwanted();
   const std::vector<Entry*> wanted = entries_in(Stage::wanted);
   if (wanted.empty()) return;
   Duration length{};
@@ -106,34 +122,57 @@ void ReportSet::begin_replay() {
   for (Entry* entry : wanted) restart(*entry, {since, horizon_.wall - (horizon_.instant - since)}, Stage::replaying);
 }
 
-void ReportSet::feed(Stage stage) {
-  const std::vector<Report*> running = running_reports();
-  const std::uint64_t overflow_events = workspace_.overflow_events;
-  for (Entry* entry : entries_in(stage)) {
-    Report& report = *entry->report;
+// Making room and shedding columns touch every report, so they wait until no task is running.
+void ReportSet::run(std::span<const Task> tasks, bool wants_help) {
+  const auto extra_bytes = [&](std::size_t task) {
+    return tasks[task].report != nullptr ? tasks[task].report->bytes_to_close() : 0;
+  };
+  TaskRunner::Tasks left{.end = tasks.size(),
+                         .wants_help = wants_help,
+                         .run = [&](std::size_t task) { tasks[task].run(); },
+                         .may_start =
+                             [&](std::size_t task, std::size_t running) {
+                               return governor_.has_room(extra_bytes(task), running) && !batch_.has_columns_to_shed();
+                             }};
+  for (const std::vector<Report*> reports = running_reports(); left.begin < left.end; runner_.run_some(left)) {
     batch_.shed_columns();
-    governor_.make_room(running, report.bytes_to_close(), horizon_.instant);
+    governor_.make_room(reports, extra_bytes(left.begin), horizon_.instant);
+  }
+}
+
+void ReportSet::feed(Stage stage) {
+  const auto add_to = [this](Report& report) {
     // Its keys are interned first, so that their length counts in the cost of a row.
     for (const Attribute& key : report.spec().keys) std::ignore = batch_.texts(report.spec().level, key);
     report.add(batch_, governor_.new_rows_max(report, texts_));
-    if (!report.stop_reason().empty()) stop(*entry);
+  };
+  const std::vector<Entry*> entries = entries_in(stage);
+  std::vector<Task> tasks;
+  for (Entry* entry : entries) tasks.push_back({&*entry->report, [&, entry] { add_to(*entry->report); }});
+  if (stage == Stage::current) {
+    tasks.push_back({nullptr, [this] { slow_requests_.add(batch_); }});
+    tasks.push_back({nullptr, [this] { tags_.add(batch_); }});
+    tasks.push_back({nullptr, [this] { samples_.add(batch_); }});
   }
-  if (workspace_.overflow_events > overflow_events && overflow_throttle_.admit(horizon_.instant)) {
+  const std::uint64_t overflow_events = commons_.overflow_events;
+  run(tasks, wants_help(stage));
+  for (Entry* entry : entries) {
+    if (!entry->report->stop_reason().empty()) stop(*entry);
+  }
+  if (commons_.overflow_events > overflow_events && overflow_throttle_.admit(horizon_.instant)) {
     log_.warning("some reports have no room for new keys, and count them under __other__; see active_reports");
   }
 }
 
 void ReportSet::advance(Stage stage, Moment now) {
-  const std::vector<Report*> running = running_reports();
-  for (Entry* entry : entries_in(stage)) {
-    governor_.make_room(running, entry->report->bytes_to_close(), horizon_.instant);
-    entry->report->advance(now);
-  }
-  governor_.make_room(running, 0, horizon_.instant);
+  std::vector<Task> tasks;
+  for (Entry* entry : entries_in(stage)) tasks.push_back({&*entry->report, [=] { entry->report->advance(now); }});
+  run(tasks, wants_help(stage));
+  governor_.make_room(running_reports(), 0, horizon_.instant);
 }
 
 void ReportSet::restart(Entry& entry, Moment since, Stage stage) {
-  entry.report.emplace(*entry.compiled, workspace_, since, horizon_.instant);
+  entry.report.emplace(*entry.compiled, commons_, since, horizon_.instant);
   entry.stage = stage;
   const bool is_late = stage == Stage::replaying &&
                        since.instant > std::max(emptied_, horizon_.instant - entry.compiled->spec.retention.length);
@@ -190,8 +229,12 @@ void ReportSet::publish(const ReadRequest& request, Publication& publication) {
     PINBAD_ASSERT(is_ready(report));
     if (publication.reports.contains(report->serial)) continue;
     Snapshot snapshot{.report = report};
-    Entry& entry = entries_.at(report->serial);
+    Entry& entry = entries_.at(serial_counted(report));
     entry.report->share(snapshot, horizon_.instant);
+    const std::vector<Attribute>& counted_keys = entry.compiled->spec.keys;
+    for (const Attribute& key : report->spec.keys) {
+      snapshot.key_places.push_back(std::ranges::find(counted_keys, key) - counted_keys.begin());
+    }
     snapshot.stats.started_late = entry.late_start >= horizon_.instant - snapshot.stats.covered;
     if (!report->spec.keys.empty()) {
       if (!text_pages) text_pages = std::make_shared<const SharedPages<TextPage>>(texts_.share());
@@ -203,11 +246,7 @@ void ReportSet::publish(const ReadRequest& request, Publication& publication) {
 
   Reading& followers = publication.followers;
   if (request.stats && !followers.stats) {
-    std::map<std::uint64_t, ReportStats> stats;
-    for (auto& [serial, entry] : entries_) {
-      if (entry.is_ready()) stats.emplace(serial, entry.report->stats(horizon_.instant));
-    }
-    followers.stats = std::make_shared<const decltype(stats)>(std::move(stats));
+    followers.stats = std::make_shared<const std::map<std::uint64_t, ReportStats>>(list_stats());
   }
   if (request.raw && !followers.raw) {
     followers.raw = pool_.extent();
@@ -227,18 +266,35 @@ void ReportSet::publish(const ReadRequest& request, Publication& publication) {
   publication.sample_bytes = samples_.bytes();
 }
 
+// The members of a family divide their source's cost between them.
+std::map<std::uint64_t, ReportStats> ReportSet::list_stats() {
+  std::map<std::uint64_t, ReportStats> all;
+  for (auto& [serial, entry] : entries_) {
+    if (entry.is_ready()) all.emplace(serial, entry.report->stats(horizon_.instant));
+  }
+  for (const auto& [source, members] : families_.members_by_source()) {
+    auto node = all.extract(source);
+    if (!node) continue;
+    node.mapped().bytes /= members.size();
+    node.mapped().cpu /= std::ssize(members);
+    for (const std::uint64_t member : members) all.emplace(member, node.mapped());
+  }
+  return all;
+}
+
 bool ReportSet::is_starting() const { return !std::ranges::all_of(entries_ | std::views::values, &Entry::is_ready); }
 
 BuilderUsage ReportSet::usage() const {
-  const auto [whole, held] = workspace_.accounts;
-  const auto has_started = [](const auto& entry) { return entry.second.report.has_value(); };
-  return {.reports = static_cast<std::size_t>(std::ranges::count_if(entries_, has_started)),
+  const auto [whole, held] = commons_.accounts;
+  const auto has_started_alone = [](const Entry& entry) { return entry.report && entry.compiled->spec.family == 0; };
+  return {.reports = families_.member_count() + std::ranges::count_if(entries_ | std::views::values, has_started_alone),
           .bytes = whole->used(),
           .bytes_max = whole->limit(),
+          .sample_bytes = samples_.bytes(),
           .held_bytes = held->used(),
           .texts = texts_.size(),
-          .overflow_events = workspace_.overflow_events,
-          .slices_retired_early = workspace_.slices_retired_early};
+          .overflow_events = commons_.overflow_events,
+          .slices_retired_early = commons_.slices_retired_early};
 }
 
 std::vector<ReportSet::Entry*> ReportSet::entries_in(Stage stage) {

@@ -110,6 +110,14 @@ std::expected<void, std::string_view> ReportSpec::validate() const {
     return std::unexpected("tags are counted only in a timeline by name and value");
   }
   if (retention.is_timeline() && retention.step <= Duration(0)) return std::unexpected("its step has no length");
+  const auto is_tag = [](const Attribute& key) { return key.field->is_tag(); };
+  const auto is_expression = [](const Filter& test) {
+    return std::holds_alternative<Filter::Expression>(test.condition);
+  };
+  if (family != 0 && (level != Level::request || retention.kind != Retention::Kind::window || !conditions.empty() ||
+                      std::ranges::any_of(keys, is_tag) || std::ranges::any_of(filters, is_expression))) {
+    return std::unexpected("it cannot be one of a family");
+  }
   return {};
 }
 

@@ -47,6 +47,23 @@ TEST_CASE("histograms survive encoding, and add up") {
   CHECK_FALSE(percentile(bins, 50).has_value());
 }
 
+TEST_CASE("a bin of any gap and count survives encoding, and can be taken away again") {
+  const auto gap = GENERATE(1U, 2U, 31U, 32U, 5000U);
+  const auto count = GENERATE(as<std::uint64_t>(), 1, 2, 3, 31, 32, (1ULL << 62) - 1, 1ULL << 62, ~0ULL);
+  const std::vector<Bin> bins{{7, 1}, {7 + gap, count}};
+  std::string bytes;
+  encode_histogram(bins, bytes);
+  CHECK(HistogramView(bytes).bins() == bins);
+
+  HistogramSum sum;
+  sum.add(7, 4);
+  sum.add(HistogramView(bytes));
+  sum.subtract(HistogramView(bytes));
+  std::vector<Bin> rest;
+  sum.take(rest);
+  CHECK(rest == std::vector<Bin>{{7, 4}});
+}
+
 TEST_CASE("bytes that are not UTF-8 are escaped, and the rest is kept") {
   const auto [input, want] = GENERATE(table<std::string, std::string>({
       {"/κατάλογος 🚀", "/κατάλογος 🚀"},

@@ -59,20 +59,29 @@ TEST_CASE_METHOD(Traffic, "the top rows of a report are the first of all its row
   query("CREATE TABLE retyped (req_count text, req_per_sec int, req_time_total int) ENGINE=PINBA COMMENT='report1'");
   for (const char* table : {"report_by_script_name", "report_by_script_and_status", "retyped"}) {
     for (const char* order : {"req_count DESC", "req_count", "req_per_sec DESC", "3 DESC, 1", "3, 1 DESC"}) {
-      const std::string statement = fmt::format("SELECT * FROM {} ORDER BY {}", table, order);
-      CAPTURE(statement);
-      const Rows all = query(statement);
-      CHECK(query(statement + " LIMIT 1") == Rows(all.begin(), all.begin() + 1));
-      CHECK(query(statement + " LIMIT 20, 10") == Rows(all.begin() + 20, all.begin() + 30));
+      for (const char* where : {"", "WHERE req_count <> 3"}) {
+        const std::string statement = fmt::format("SELECT * FROM {} {} ORDER BY {}", table, where, order);
+        CAPTURE(statement);
+        const Rows all = query(statement);
+        CHECK(query(statement + " LIMIT 1") == Rows(all.begin(), all.begin() + 1));
+        CHECK(query(statement + " LIMIT 20, 10") == Rows(all.begin() + 20, all.begin() + 30));
+      }
     }
   }
   CHECK(query("SELECT (SELECT req_count FROM report_by_script_name ORDER BY 1 LIMIT 1) > 0, SUM(req_count) FROM "
               "report_by_script_name") == Rows{"1|6000"});
   CHECK(query("(SELECT req_count > 0 FROM report_by_script_name ORDER BY req_count LIMIT 1) UNION ALL SELECT "
               "SUM(req_count) FROM report_by_script_name") == Rows{"1", "6000"});
-  const std::string filtered =
-      "SELECT script_name FROM report_by_script_name WHERE req_count < 20 ORDER BY req_time_percent DESC";
-  CHECK(query(filtered + " LIMIT 1").at(0) == query(filtered).at(0));
+  for (const std::string statement :
+       {"SELECT script_name FROM report_by_script_name WHERE req_count < 20 ORDER BY req_time_percent DESC",
+        "SELECT time, script_name FROM timeline_by_script_name ORDER BY req_time_total DESC"}) {
+    CHECK(query(statement + " LIMIT 1").at(0) == query(statement).at(0));
+  }
+  // Each run of the subquery starts without the last one's bar.
+  CHECK(query("SELECT (SELECT req_count FROM report_by_script_name WHERE req_count < cap ORDER BY 1 DESC LIMIT 1) "
+              "FROM (SELECT 1000 cap UNION ALL SELECT 15) caps") ==
+        query("SELECT (SELECT MAX(req_count) FROM report_by_script_name WHERE req_count < cap) "
+              "FROM (SELECT 1000 cap UNION ALL SELECT 15) caps"));
 }
 
 }  // namespace pinbad::catalog

@@ -156,6 +156,7 @@ def test_everything_at_once(start_daemon, tmp_path, how, short_of_memory):
     # Short windows and a small pool, so that slices expire and requests are evicted meanwhile. Nothing listens on the
     # exporter's port, so it keeps retrying.
     daemon = start_daemon(f"--defaults-file={config}", f"--http-port={http_port}", "--pinba-threads=3",
+                          "--pinba-builder-threads=3",
                           "--pinba-stats-history=2", "--pinba-request-pool-size=300", "--pinba-timeline-step=1",
                           "--pinba-timeline-history=2", "--pinba-timeline-coarse-step=2",
                           f"--clickhouse-url=http://{HOST}:{free_port()}", "--clickhouse-flush-timeout=0.2",

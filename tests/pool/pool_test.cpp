@@ -61,7 +61,8 @@ TEST_CASE("a request comes back whole, from its block and from a copy") {
     CHECK(heap.find(heap.tags(record), "group") == std::nullopt);
     REQUIRE(heap.timers(record).size() == 2);
     CHECK(heap.timers(record)[0].numbers.hits == 3);
-    CHECK(heap.timer_tags(record).size() == 4);
+    CHECK(heap.tags(heap.timers(record)[0]).size() == 3);
+    CHECK(heap.tags(heap.timers(record)[1]).size() == 1);
     std::string text;
     format_tags(heap, heap.tags(heap.timers(record)[0]), 4, text);
     CHECK(text == "op=get,grou=db,op=set");

@@ -393,7 +393,7 @@ TEST_CASE("slow requests are the slowest of each script that are still in the wi
     for (std::size_t i = 0; i < 2; ++i) {
       const pool::RequestCopy& copy = slow[i]->request;
       REQUIRE(copy.record().numbers.time == expected[i]);
-      REQUIRE(copy.heap().find(copy.heap().timer_tags(copy.record()), "group") == "db");
+      REQUIRE(copy.heap().find(copy.heap().tags(copy.heap().timers(copy.record()).front()), "group") == "db");
     }
   }
 }

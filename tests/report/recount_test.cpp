@@ -69,6 +69,18 @@ class Dice {
     return spec;
   }
 
+  ReportSpec relative() {
+    ReportSpec spec{.measures = {{}, sum_of(field("document_size")), {Measure::Operation::max, field("request_time")}},
+                    .histograms = {{}},
+                    .retention = {.length = 30s},
+                    .family = 1};
+    for (unsigned count = below(3); count > 0; --count) {
+      spec.keys.push_back({pick({field("hostname"), field("script_name"), field("status")})});
+    }
+    if (below(4) == 0) spec.filters.push_back({{field("status")}, Filter::Equals{"200"}});
+    return spec;
+  }
+
  private:
   float time() { return below(10) == 0 ? 0 : static_cast<float>(1 + below(1000)) * pick({1e-6F, 1e-3F, 4.0F}); }
 
@@ -227,14 +239,14 @@ TEST_CASE("reports equal a naive recount") {
   const unsigned seed = GENERATE(range(1U, 13U));
   CAPTURE(seed);
   Dice dice(seed);
-  Fixture fixture({.window = kPoolWindow});
+  Fixture fixture({.window = kPoolWindow, .threads = 1 + seed % 3});
   std::vector<std::pair<ReportSpec, ReportRef>> reports;
   std::vector<std::pair<Instant, Request>> sent;
   std::size_t rows_compared = 0;
 
   for (int round = 0; round < 250; ++round) {
-    if (round % 25 == 0) {  // Later ones start from the pool.
-      const ReportSpec spec = dice.spec();
+    if (round % 25 < 2) {  // Later ones start from the pool.
+      const ReportSpec spec = round % 25 == 0 ? dice.spec() : dice.relative();
       reports.emplace_back(spec, fixture.builder.acquire(spec, compile_to(passes_text, passes_number)));
     }
     for (unsigned count = dice.below(8); count > 0; --count) {
@@ -260,6 +272,24 @@ TEST_CASE("reports equal a naive recount") {
   for (const auto& [spec, report] : reports) CHECK(fixture.read(report)->stats.rows == 0);
   CHECK(fixture.builder.usage().texts == 0);
   CHECK(fixture.pool.usage().requests == 0);
+}
+
+TEST_CASE("reports that several threads count at once equal a naive recount") {
+  const unsigned seed = GENERATE(1U, 2U);
+  Dice dice(seed);
+  // So little memory makes the batches small, and the builder is behind after most of them.
+  Fixture fixture({.window = kPoolWindow, .memory = 16 * kMiB, .threads = 4});
+  std::vector<ReportRef> reports(12);
+  for (std::size_t i = 0; i < reports.size(); ++i) {
+    reports[i] = fixture.start(i < 8 ? dice.spec() : dice.relative(), compile_to(passes_text, passes_number));
+  }
+  std::vector<std::map<Key, Row>> expected(reports.size());
+  for (int sent = 0; sent < 3000; ++sent) {
+    const Request request = dice.request();
+    fixture.send(request, dice.below(2));
+    for (std::size_t i = 0; i < reports.size(); ++i) recount(reports[i]->spec, request, expected[i]);
+  }
+  for (std::size_t i = 0; i < reports.size(); ++i) compare(reports[i]->spec, *fixture.read(reports[i]), expected[i]);
 }
 
 }  // namespace pinbad::report

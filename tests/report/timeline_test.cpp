@@ -27,18 +27,12 @@ struct Timeline : Fixture {
     }
   }
 
-  static std::uint64_t count(const Step& step, std::size_t cell) {
-    Amount sum = 0;
-    step.chunk->read_amounts(cell, {&sum, 1});
-    return static_cast<std::uint64_t>(sum);
-  }
-
   Summary summary() {
     Summary steps;
     const auto snapshot = read(report);
     for (const Step& step : snapshot->steps) {
       std::uint64_t requests = 0;
-      for (std::size_t cell = 0; cell < step.chunk->size(); ++cell) requests += count(step, cell);
+      for (const Cell cell : *step.chunk) requests += static_cast<std::uint64_t>(cell.count());
       steps.emplace_back(to_seconds(step.time - origin), to_seconds(step.covered), requests);
     }
     return steps;
@@ -117,8 +111,8 @@ TEST_CASE_METHOD(Timeline, "a flood of names crowds out neither steady keys nor 
   for (const Step& step : snapshot->steps) {
     CHECK(step.chunk->size() <= 4 + 1);
     std::uint64_t steady = 0;
-    for (std::size_t cell = 0; cell < step.chunk->size(); ++cell) {
-      if (snapshot->key(step.chunk->rows()[cell], 0) == "/index.php") steady = count(step, cell);
+    for (const Cell cell : *step.chunk) {
+      if (snapshot->key(cell.row(), 0) == "/index.php") steady = static_cast<std::uint64_t>(cell.count());
     }
     CHECK(std::chrono::seconds(steady) == step.covered);
   }

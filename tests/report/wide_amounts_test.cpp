@@ -2,6 +2,7 @@
 
 #include <catch2/catch.hpp>
 
+#include "report/store/chunk_writer.h"
 #include "report/store/packed_amount.h"
 #include "report/store/row_table.h"
 
@@ -17,6 +18,30 @@ TEST_CASE("a packed sum of any width reads back") {
       REQUIRE((packed_amount::take(in) == sum && in == end));
     }
   }
+}
+
+TEST_CASE("a chunk gives back its cells, however far apart and however large") {
+  const std::size_t bin_count = GENERATE(1, 700, 40'000);  // The last is more than 64 KiB in one page.
+  const std::vector<RowId> rows{0, 1, 63, 64, 200, 201, 202, 100'000};
+  MemoryBudget memory(kMiB);
+  ChunkWriter writer;
+  std::vector<Bin> bins(bin_count);
+  for (std::uint32_t i = 0; i < bins.size(); ++i) bins[i] = {i, 1};
+  for (const RowId row : rows) {
+    writer.add_histogram(bins);
+    writer.end_cell<Amount>(row, std::array{Amount{row} + 1});
+  }
+  const Owned<Chunk> chunk = writer.finish({.histograms = {{}}}, {&memory, &memory});
+
+  std::vector<RowId> walked;
+  for (const Cell cell : *chunk) {
+    walked.push_back(cell.row());
+    CHECK(to_double(cell.count()) == cell.row() + 1);
+    CHECK(cell.histogram(0).bins() == bins);
+    CHECK(chunk->find(cell.row()).value_or(Cell()).bytes().data() == cell.bytes().data());
+  }
+  CHECK(walked == rows);
+  for (const RowId absent : {2U, 65U, 128U, 99'999U, 200'000U}) CHECK_FALSE(chunk->find(absent).has_value());
 }
 
 TEST_CASE("a row's sum passes 64 bits, and comes back exactly") {

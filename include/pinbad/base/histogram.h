@@ -25,8 +25,12 @@ struct Bin {
   friend bool operator==(const Bin&, const Bin&) = default;
 };
 
-// A sparse histogram in its stored form: for each bucket in use, in ascending order, two varints: the distance from
-// the previous bucket and the count. Does not own the bytes, and trusts them.
+// A sparse histogram in its stored form. Each bucket in use, in ascending order, has a varint whose low two bits say
+// what the rest of it is. A bin's *gap* is its distance from the previous one. Most bins take one byte:
+//   1, 2  The gap; those bits are the count. Most bins of a thin histogram are such.
+//   0     The count; the gap is 1. Most bins of a dense one are such.
+//   3     The gap; the count follows as another varint.
+// Does not own the bytes, and trusts them.
 class HistogramView {
  public:
   HistogramView() = default;
@@ -39,8 +43,10 @@ class HistogramView {
   void for_each(Visit visit) const {
     std::uint32_t bucket = 0;
     for (const char* in = bytes_.data(), *end = in + bytes_.size(); in != end;) {
-      bucket += take_varint<std::uint32_t>(in);
-      visit(Bin{bucket, take_varint(in)});
+      const std::uint64_t word = take_varint(in);
+      const std::uint64_t form = word % 4;
+      bucket += form == 0 ? 1 : word / 4;
+      visit(Bin{bucket, form == 3 ? take_varint(in) : form == 0 ? word / 4 : form});
     }
   }
 
@@ -54,7 +60,14 @@ inline constexpr std::size_t kBinBytesMax = kVarintBytesMax<std::uint32_t> + kVa
 inline char* encode_histogram(std::span<const Bin> bins, char* out) {
   std::uint32_t previous = 0;
   for (const Bin& bin : bins) {
-    out = put_varint(put_varint(out, bin.bucket - previous), bin.count);
+    const std::uint64_t gap = bin.bucket - previous;
+    if (bin.count == 1 || bin.count == 2) {
+      out = put_varint(out, gap * 4 + bin.count);
+    } else if (gap == 1 && bin.count >> 62U == 0) {
+      out = put_varint(out, bin.count * 4);
+    } else {
+      out = put_varint(put_varint(out, gap * 4 + 3), bin.count);
+    }
     previous = bin.bucket;
   }
   return out;
@@ -73,6 +86,7 @@ class HistogramSum {
     used_[bucket / 64] |= std::uint64_t{1} << (bucket % 64);
   }
   void add(HistogramView histogram);
+  void subtract(HistogramView histogram);  // Requires that it has been added.
 
   // Replaces `bins` with the sum so far, and starts again from nothing.
   void take(std::vector<Bin>& bins);

@@ -17,13 +17,16 @@ inline constexpr std::size_t kTextBytesMax = 1024;
 // No time in a record is longer.
 inline constexpr std::chrono::seconds kTimeMax = std::chrono::days(30);
 
-// A place in a heap of up to 256 KiB, in units of kHeapUnit bytes. Within one block, equal texts have equal Refs.
+// A place in a heap of up to 256 KiB, in units of kHeapUnit bytes. Within one block, equal texts have equal Refs, and
+// records whose tags have equal Refs have the same tags.
 using Ref = std::uint16_t;
 inline constexpr std::size_t kHeapUnit = 4;
 
 struct Tag {
   Ref name;
   Ref value;
+
+  friend bool operator==(Tag, Tag) = default;
 };
 
 // Times are seconds, as on the wire, but known to be from 0 to kTimeMax. Sizes are bytes. History stores these two
@@ -89,13 +92,6 @@ class Heap {
   template <typename Record>
   [[nodiscard]] std::span<const Tag> tags(const Record& record) const {
     return {at<Tag>(record.tags), record.tag_count};
-  }
-
-  // Those of all the request's timers, end to end.
-  [[nodiscard]] std::span<const Tag> timer_tags(const RequestRecord& request) const {
-    if (request.timer_count == 0) return {};
-    const std::span<const Tag> last = tags(timers(request).back());
-    return {tags(timers(request).front()).data(), last.data() + last.size()};
   }
 
   // The value of the first tag with this name.

@@ -9,7 +9,7 @@ namespace pinbad::pool {
 // A request with a heap of its own, which outlives the block that it came from.
 class RequestCopy {
  public:
-  // Reused between copies, so that each text is copied once however many tags name it.
+  // Reused between copies, so that each text or list of tags is copied once, however often it is named.
   class Scratch {
     friend RequestCopy;
     std::vector<Ref> new_refs_;  // By old Ref; 0 if not copied yet.

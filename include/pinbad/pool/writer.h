@@ -58,6 +58,11 @@ class Writer {
     std::uint16_t hash = 0;
   };
 
+  struct TagList {
+    Ref ref = 0;
+    std::uint16_t count = 0;
+  };
+
   [[nodiscard]] bool can_date(Moment now) const;
   void start_block();
   [[nodiscard]] bool try_append(const NewRequest& request, Moment now);
@@ -75,7 +80,8 @@ class Writer {
   bool overflowed_ = false;      // The block has refused an allocation, and takes no more.
   std::vector<TextSlot> texts_;  // The block's texts, by open addressing.
   std::size_t text_count_ = 0;
-  std::vector<Ref> word_refs_;  // For the request being stored; 0 until a tag needs the word.
+  std::vector<TagList> tag_lists_;  // The last that the block has stored with each hash.
+  std::vector<Ref> word_refs_;      // For the request being stored; 0 until a tag needs the word.
   std::string cleaned_;
 };
 

@@ -18,6 +18,7 @@ namespace pinbad::report {
 struct BuilderOptions {
   Duration window = std::chrono::seconds(900);  // Of the raw requests, slow requests and tags.
   std::size_t memory = 512 * kMiB;              // For all reports together.
+  std::size_t threads = 1;                      // All but one count only while that one is behind.
   std::size_t slow_requests_per_script = 3;
   SampleOptions samples;
 };
@@ -26,13 +27,14 @@ struct BuilderUsage {
   std::size_t reports = 0;  // Started.
   std::size_t bytes = 0;
   std::size_t bytes_max = 0;
-  std::size_t held_bytes = 0;  // What the reports have let go of, and readers keep alive.
-  std::size_t texts = 0;       // Distinct key texts.
+  std::size_t sample_bytes = 0;  // A part of `bytes`.
+  std::size_t held_bytes = 0;    // What the reports have let go of, and readers keep alive.
+  std::size_t texts = 0;         // Distinct key texts.
   std::uint64_t overflow_events = 0;
   std::uint64_t slices_retired_early = 0;
 };
 
-// Keeps all reports current from the pool, on a thread of its own, which is their only writer. It counts about once a
+// Keeps all reports current from the pool, on threads of its own, which are their only writers. It counts about once a
 // second, and sooner under load or for a reader. Readers get immutable state that it has published, and hold no lock
 // while they use it. Thread-safe.
 class Builder {

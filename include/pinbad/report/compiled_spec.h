@@ -10,7 +10,7 @@
 
 namespace pinbad::report {
 
-// A Filter::Expression, compiled by the module that knows SQL. Only the builder's thread calls it. Where it cannot
+// A Filter::Expression, compiled by the module that knows SQL. One thread at a time calls it. Where it cannot
 // be worked out it throws a std::runtime_error that says why; that is counted as an error, and as Verdict::unknown.
 class ExpressionTest {
  public:

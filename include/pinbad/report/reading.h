@@ -49,6 +49,9 @@ struct ReadRequest {
   // Called now and then while the reader waits for the builder. May throw to end the wait.
   std::function<void()> check_interrupt;
 
+  // Called with the bytes that a report of a family is about to take, to group its rows. May throw to refuse.
+  std::function<void(std::size_t)> charge;
+
   void include(const ReadRequest& other);  // Asks for all that `other` does, too.
 };
 
@@ -69,8 +72,9 @@ struct RawGap {
 // The answer to a ReadRequest. All of it shows the same requests, and is immutable. What was not asked for is null.
 // No part may outlive the builder.
 struct Reading {
-  std::vector<std::shared_ptr<const Snapshot>> reports;               // In the order of the request's.
-  std::shared_ptr<const std::map<std::uint64_t, ReportStats>> stats;  // Of all that have started, by serial number.
+  std::vector<std::shared_ptr<const Snapshot>> reports;  // In the order of the request's.
+  // Of all that have started, by serial number. The rows of a report of a family are right only in its snapshot.
+  std::shared_ptr<const std::map<std::uint64_t, ReportStats>> stats;
   std::shared_ptr<const pool::Extent> raw;
   std::optional<RawGap> raw_gap;
   std::shared_ptr<const SlowRequestList> slow_requests;

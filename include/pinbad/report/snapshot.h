@@ -10,6 +10,7 @@
 
 #include "pinbad/base/clock.h"
 #include "pinbad/base/histogram.h"
+#include "pinbad/base/id_index.h"
 #include "pinbad/report/compiled_spec.h"
 #include "pinbad/report/pages.h"
 
@@ -81,7 +82,8 @@ struct Snapshot {
   std::vector<Step> steps;        // Of a timeline, those that had events, oldest first.
   std::vector<Step> quiet_steps;  // Those that had none, and have no chunk. While pinbad was down there is neither.
   std::vector<ChunkRef> chunks;   // Of any other report.
-  std::vector<double> totals;     // Of each additive measure, over all rows.
+  std::vector<ChunkRef> histogram_chunks;  // They hold the same histograms as `chunks`, and may be far fewer.
+  std::vector<double> totals;              // Of each additive measure, over all rows.
 
   std::vector<std::uint64_t> row_bits;  // Which ids are in use.
   std::shared_ptr<const SharedPages<TextPage>> text_pages;
@@ -89,46 +91,58 @@ struct Snapshot {
   SharedPages<TotalPage> total_pages;
   Carries carries;
 
+  // For a report of a family, the pages and chunks are those of a report with more keys. Each row here is then a group
+  // of rows there, and has the id of their first.
+  std::vector<std::size_t> key_places;  // Of each key, among those in the pages.
+  std::vector<RowId> next_in_group;     // By id; kNoId for the last. Empty if each row is a group of one.
+
   [[nodiscard]] const ReportSpec& spec() const { return report->spec; }
   [[nodiscard]] std::vector<RowId> rows() const;  // Ascending, which means nothing.
 
   // Nothing for a missing tag. Equal texts have the same address.
   [[nodiscard]] std::optional<std::string_view> key(RowId row, std::size_t index) const {
     const KeyPage& page = *key_pages[row / kPageIds];
-    const TextId id = page[row % kPageIds * (page.size() / kPageIds) + kMarkWords + index];
+    const TextId id = page[row % kPageIds * (page.size() / kPageIds) + kMarkWords + key_places[index]];
     return id == kMissingText ? std::nullopt : std::optional((*text_pages)[id / kPageIds]->text(id));
   }
 
   // Of an additive measure, over all that the report holds.
   [[nodiscard]] double total(RowId row, std::size_t measure) const {
-    const std::uint64_t low = (*total_pages[row / kPageIds])[row % kPageIds * totals.size() + measure];
-    return static_cast<double>(low) + (carries.empty() ? 0 : carried(row, measure));
+    Amount sum = 0;
+    for_each_part(row, [&](RowId part) {
+      sum += (*total_pages[part / kPageIds])[part % kPageIds * totals.size() + measure];
+      if (!carries.empty()) sum += carried(part, measure);
+    });
+    return to_double(sum);
+  }
+
+  // Calls visit(id) for each row of the pages and chunks that is part of this one.
+  template <typename Visit>
+  void for_each_part(RowId row, Visit visit) const {
+    for (; row != kNoId; row = next_in_group.empty() ? kNoId : next_in_group[row]) visit(row);
   }
 
   // Of its lists of pages and chunks, which are its own.
   [[nodiscard]] std::size_t list_bytes() const;
 
  private:
-  [[nodiscard]] double carried(RowId row, std::size_t measure) const;
+  [[nodiscard]] Amount carried(RowId row, std::size_t measure) const;
 };
 
-// Works out from a snapshot's `chunks` what rows keep no running total of, so that a percentile or a maximum costs the
-// statement that asks for it and not every packet. Quickest over ascending rows. Not thread-safe.
+// Works out from a snapshot's chunks what rows keep no running total of, so that a percentile or a maximum costs the
+// statement that asks for it and not every packet. Not thread-safe.
 class RowMerger {
  public:
-  explicit RowMerger(const Snapshot& snapshot) : snapshot_(snapshot), cells_(snapshot.chunks.size()) {}
+  explicit RowMerger(const Snapshot& snapshot) : snapshot_(snapshot) {}
 
   [[nodiscard]] std::span<const Bin> bins(RowId row, std::size_t histogram);  // Valid until the next call.
   [[nodiscard]] Amount amount(RowId row, std::size_t measure);
 
  private:
-  // Calls visit(chunk, cell) for each chunk that has the row.
-  template <typename Visit>
-  void for_each_cell(RowId row, Visit visit);
+  [[nodiscard]] std::span<const Cell> find_cells(RowId row, std::span<const ChunkRef> chunks);
 
   const Snapshot& snapshot_;
-  std::vector<std::size_t> cells_;  // For each chunk, the first cell that is not before `row_`.
-  RowId row_ = 0;
+  std::vector<Cell> cells_;
   std::optional<std::pair<RowId, std::size_t>> binned_;  // The row and histogram that `bins_` has.
   HistogramSum sum_;
   std::vector<Bin> bins_;

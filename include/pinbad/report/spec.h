@@ -174,6 +174,11 @@ struct ReportSpec {
   std::vector<HistogramSpec> histograms;
   Retention retention;
 
+  // Reports that have the same number here, other than 0, and differ only in their keys, are counted once, by all of
+  // those keys. Each read then has to group the rows, so this suits reports that have nearly the same rows anyway.
+  // For windows of requests that have no expression, and no tag as a key.
+  unsigned family = 0;
+
   // These give the item's index, and add it if the spec does not have it yet.
   std::size_t include(const Condition& condition);
   std::size_t include(const Measure& measure);

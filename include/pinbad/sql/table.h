@@ -89,6 +89,10 @@ class Cursor {
   virtual void start(std::span<const Constraint> constraints) = 0;
   [[nodiscard]] virtual bool next() = 0;
 
+  // A hint in the midst of a scan: until the next call or start(), rows that fail this are not wanted. It asks for at
+  // least, or at most, a number of the column's type.
+  virtual void narrow(const Constraint& /*constraint*/) {}
+
   // NULL or of the column's type, except that a datetime column gives an integer: microseconds of Unix time, which
   // the engine moves into the session's zone. Requires a column that the TableRead named.
   [[nodiscard]] virtual Value get(std::size_t column) = 0;

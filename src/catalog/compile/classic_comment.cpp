@@ -74,6 +74,22 @@ constexpr auto kTypes = std::to_array<ClassicType>({
     {"rtagN_report", "hostname tags", "", "{tags}|", "hostname and N tags", kRequestTag, kAnyCount},
 });
 
+// The base reports that are counted together; see ReportSpec::family. In each family the keys that not all have, such
+// as the status, add few rows. The reports that are read most, by script or by host alone, need no grouping.
+constexpr auto kFamilies = std::to_array<std::string_view>({
+    "report5 report7 report12 report17",  // By host and script.
+    "report4 report9 report14",           // By script.
+    "report11 report16 report18",         // By host.
+    "report2 report10 report15",          // By server.
+});
+
+unsigned family_of(std::string_view type) {
+  for (unsigned index = 0; index < kFamilies.size(); ++index) {
+    if (std::ranges::count(split(kFamilies[index], ' '), type) > 0) return index + 1;
+  }
+  return 0;
+}
+
 class ClassicCompiler {
  public:
   ClassicCompiler(const ClassicType& type, const Options& options)
@@ -119,6 +135,8 @@ class ClassicCompiler {
                                 .max = histogram_max_seconds_ * std::micro::den,
                                 .buckets = bucket_count_};
       layout_.spec.histograms = {report::duration_histogram(layout_.spec.level, scale)};
+    } else {
+      layout_.spec.family = family_of(type_.name);
     }
     return std::move(layout_);
   }

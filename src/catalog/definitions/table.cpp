@@ -58,6 +58,10 @@ class ConvertingCursor final : public sql::Cursor {
     inner_->start(passed_on_);
   }
 
+  void narrow(const sql::Constraint& constraint) override {
+    if (is_unchanged(given_, declared_, constraint.column)) inner_->narrow(constraint);
+  }
+
   bool next() override { return inner_->next(); }
   Value tag(std::string_view name) override { return inner_->tag(name); }
 

@@ -36,6 +36,12 @@ struct StatementRead {
                                           Cancel{statement}};
 };
 
+// Asks for nothing yet.
+[[nodiscard]] inline report::ReadRequest request_for(sql::StatementContext& statement) {
+  return {.check_interrupt = [&statement] { statement.check_interrupt(); },
+          .charge = [&statement](std::size_t bytes) { statement.charge(bytes); }};
+}
+
 // Rows that go on using the reading keep one of these.
 using StatementReadRef = std::shared_ptr<const StatementRead>;
 

@@ -115,7 +115,9 @@ std::string take_defaults_file(std::vector<Option>& options) {
 }
 
 void derive_defaults(Settings& s, const Loader& loader) {
-  if (!loader.given("pinba_threads")) s.pool.shards = std::clamp(std::thread::hardware_concurrency() / 4, 1U, 8U);
+  const unsigned cores = std::thread::hardware_concurrency();
+  if (!loader.given("pinba_threads")) s.pool.shards = std::clamp(cores / 4, 1U, 8U);
+  if (!loader.given("pinba_builder_threads")) s.builder.threads = std::clamp(cores / 2, 1U, 4U);
   if (!loader.given("pinba_pool_memory")) {
     const pool::Options defaults;
     s.pool.memory =

@@ -89,6 +89,8 @@ std::vector<Setting> ingest_settings(Settings& s) {
 
 std::vector<Setting> report_settings(Settings& s) {
   return {
+      {"pinba_builder_threads", number(s.builder.threads, {1, 64}),
+       "Threads that count the reports. All but one rest while that one keeps up.", "half of the cores, 1 to 4"},
       {"pinba_stats_history", seconds(s.catalog.window, clamped(1)), "The window of raw requests and classic reports."},
       {"pinba_request_pool_size", number(s.pool.requests_max, clamped(10)),
        "Raw requests kept. Reports count every request, however many there are."},

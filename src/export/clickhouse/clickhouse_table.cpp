@@ -137,10 +137,10 @@ RowEncoder::RowEncoder(const Origin& origin, std::string_view name, const std::v
   histogram_ = spec.find(report::duration_histogram(spec.level)).value();
 }
 
-bool RowEncoder::append(const report::Step& step, std::size_t cell, std::string& out) {
-  step.chunk->read_amounts(cell, amounts_);
-  std::vector<Bin> bins = step.chunk->histogram(cell, histogram_).bins();
-  if (step.inherited) subtract(*step.inherited, step.chunk->rows()[cell], bins);
+bool RowEncoder::append(const report::Step& step, report::Cell cell, std::string& out) {
+  cell.read_amounts(amounts_);
+  std::vector<Bin> bins = cell.histogram(histogram_).bins();
+  if (step.inherited) subtract(*step.inherited, cell.row(), bins);
   if (amounts_[report::ReportSpec::kCount] == 0) return false;
 
   put_text(name_, out);
@@ -148,7 +148,7 @@ bool RowEncoder::append(const report::Step& step, std::size_t cell, std::string&
   put_seconds(snapshot_.spec().retention.step, out);
   put_text(origin_.node, out);
   put_fixed(origin_.boot_id, out);
-  append_keys(step.chunk->rows()[cell], out);
+  append_keys(cell.row(), out);
 
   for (const std::optional<std::size_t> measure : measures_) {
     const report::Amount sum = measure ? amounts_[*measure] : 0;
@@ -161,12 +161,12 @@ bool RowEncoder::append(const report::Step& step, std::size_t cell, std::string&
 
 // Takes what `part` has of the row from amounts_ and `bins`.
 void RowEncoder::subtract(const report::Chunk& part, report::RowId row, std::vector<Bin>& bins) {
-  const auto cell = static_cast<std::size_t>(std::ranges::lower_bound(part.rows(), row) - part.rows().begin());
-  if (cell == part.size() || part.rows()[cell] != row) return;
+  const std::optional<report::Cell> cell = part.find(row);
+  if (!cell) return;
   std::vector<report::Amount> amounts(amounts_.size());
-  part.read_amounts(cell, amounts);
+  cell->read_amounts(amounts);
   std::ranges::transform(amounts_, amounts, amounts_.begin(), std::minus());
-  part.histogram(cell, histogram_).for_each([&](Bin bin) {
+  cell->histogram(histogram_).for_each([&](Bin bin) {
     std::ranges::lower_bound(bins, bin.bucket, {}, &Bin::bucket)->count -= bin.count;
   });
   std::erase_if(bins, [](Bin bin) { return bin.count == 0; });

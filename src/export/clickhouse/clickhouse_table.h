@@ -34,7 +34,7 @@ class RowEncoder {
              const report::Snapshot& snapshot);
 
   // Leaves out what the step has inherited, which an earlier run has exported. False if that was all of the cell.
-  bool append(const report::Step& step, std::size_t cell, std::string& out);
+  bool append(const report::Step& step, report::Cell cell, std::string& out);
 
  private:
   void subtract(const report::Chunk& part, report::RowId row, std::vector<Bin>& bins);

@@ -97,7 +97,7 @@ void StepCollector::encode(Timeline& timeline, const report::Snapshot& snapshot,
       timeline.filling = step.time;
       return;
     }
-    for (std::size_t cell = 0; cell < step.chunk->size(); ++cell) {
+    for (const report::Cell cell : *step.chunk) {
       if (encoder.append(step, cell, encoded_)) ++encoded_rows_;
       if (encoded_.size() >= kBatchBytes) flush();
     }

@@ -18,9 +18,11 @@ class SampleReader {
     const pool::RequestRecord& record = sampled.request.record();
     const pool::Heap heap = sampled.request.heap();
     tags_.clear();
-    for (const auto tags : {heap.tags(record), heap.timer_tags(record)}) {
-      for (const pool::Tag tag : tags) tags_.push_back({heap.text(tag.name), heap.text(tag.value)});
-    }
+    const auto add_tags = [&](const auto& owner) {
+      for (const pool::Tag tag : heap.tags(owner)) tags_.push_back({heap.text(tag.name), heap.text(tag.value)});
+    };
+    add_tags(record);
+    std::ranges::for_each(heap.timers(record), add_tags);
     timers_.clear();
     std::size_t next_tag = record.tag_count;
     for (const pool::TimerRecord& timer : heap.timers(record)) {
@@ -73,17 +75,17 @@ void StepReader::add_cells(Dimension dimension, const report::Snapshot& snapshot
   const std::size_t footprint = index_of(report::sum_of(field("memory_footprint")));
   std::vector<report::Amount> amounts(spec.measures.size() + 1);  // The last stays 0, for the measures that it lacks.
   const auto amount = [&](std::size_t index) { return report::to_double(amounts[index]); };
-  for (std::size_t cell = 0; cell < chunk.size(); ++cell) {
-    const std::optional<KeyView> key = key_of(dimension, snapshot, chunk.rows()[cell]);
+  for (const report::Cell cell : chunk) {
+    const std::optional<KeyView> key = key_of(dimension, snapshot, cell.row());
     if (!key) continue;
-    chunk.read_amounts(cell, std::span(amounts).first(spec.measures.size()));
+    cell.read_amounts(std::span(amounts).first(spec.measures.size()));
     step_.keys.push_back({.key = *key,
                           .requests = amount(report::ReportSpec::kCount),
                           .errors = amount(errors),
                           .seconds = amount(micros) / 1e6,
                           .memory_peak = amount(peak),
                           .memory_footprint = amount(footprint),
-                          .times = chunk.histogram(cell, 0)});
+                          .times = cell.histogram(0)});
   }
 }
 

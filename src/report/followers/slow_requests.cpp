@@ -39,8 +39,7 @@ std::pair<const TextId, SlowRequests::Script>& SlowRequests::place_of(TextId nam
   if (const auto found = scripts_.find(name); found != scripts_.end()) return *found;
   if (name != kOtherText && (scripts_.size() >= kScriptsMax || memory_.used() > memory_.limit() / 2))
     return place_of(kOtherText);
-  texts_.retain(name);
-  scripts_lease_.grow(texts_.text(name).size() + kEntryOverhead);
+  scripts_lease_.grow(texts_.retain({&name, 1}) + kEntryOverhead);
   return *scripts_.try_emplace(name).first;
 }
 
@@ -102,8 +101,7 @@ void SlowRequests::expire_before(Instant cutoff) {
       ++at;
       continue;
     }
-    scripts_lease_.shrink(texts_.text(name).size() + kEntryOverhead);
-    texts_.release(name);
+    scripts_lease_.shrink(texts_.release({&name, 1}) + kEntryOverhead);
     scripts_.erase(at++);
   }
 }

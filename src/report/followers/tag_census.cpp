@@ -17,6 +17,7 @@ void TagCensus::add(Batch& batch) {
   const Moment now = batch.bursts().back().arrival;
   batch.for_each_request(
       [this](pool::Heap) {
+        counted_timer_tags_.clear();
         for (Kind& kind : kinds_) {
           kind.met.clear();
           kind.index_of_name.clear();
@@ -25,7 +26,9 @@ void TagCensus::add(Batch& batch) {
       },
       [&](pool::Heap heap, const pool::RequestRecord& record, std::uint32_t) {
         count(kinds_[0], heap, heap.tags(record), now);
-        count(kinds_[1], heap, heap.timer_tags(record), now);
+        for (const pool::TimerRecord& timer : heap.timers(record)) {
+          if (counted_timer_tags_.insert(timer.tags)) count(kinds_[1], heap, heap.tags(timer), now);
+        }
       });
 }
 

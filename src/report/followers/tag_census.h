@@ -52,6 +52,7 @@ class TagCensus {
   void count_value(Name& name, std::string_view value, Instant now);
 
   std::array<Kind, 2> kinds_{Kind{.of_timer = false}, Kind{.of_timer = true}};
+  RefMemo counted_timer_tags_;  // For the block being read.
   std::size_t value_count_ = 0;
   Instant cutoff_ = Instant::min();
 };

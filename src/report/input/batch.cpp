@@ -5,8 +5,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "pinbad/base/hash.h"
 #include "pinbad/base/text.h"
+#include "report/input/ref_memo.h"
 
 namespace pinbad::report {
 namespace {
@@ -20,23 +20,59 @@ using pool::RequestRecord;
 using pool::TimerRecord;
 using Type = pool::Field::Type;
 
+// Scratch space for filling one column, within one block.
+struct Memos {
+  RefMemo ids;    // Of texts, and of lists of tags.
+  RefMemo names;  // What the column needs to know of each tag's name.
+
+  static Memos& of_this_thread() {
+    thread_local Memos memos;
+    return memos;
+  }
+  void clear() {
+    ids.clear();
+    names.clear();
+  }
+};
+
 }  // namespace
 
 template <typename Key, typename T>
 template <typename Fill>
 auto Batch::Columns<Key, T>::get(Level level, const Key& key, std::size_t count, Fill fill) -> const Column& {
   const auto is_wanted = [&](const Column& column) { return column.level == level && column.key == key; };
-  if (const auto found = std::ranges::find_if(filled_, is_wanted); found != filled_.end()) return *found;
+  std::unique_lock lock(mutex_);
+  if (const auto found = std::ranges::find_if(used_, is_wanted); found != used_.end()) {
+    has_filled_.wait(lock, [&] { return found->is_filled; });
+    return *found;
+  }
 
   if (spare_.empty()) spare_.emplace_back();
-  filled_.splice(filled_.end(), spare_, spare_.begin());
-  Column& column = filled_.back();
+  used_.splice(used_.end(), spare_, spare_.begin());
+  Column& column = used_.back();
   column.level = level;
   column.key = key;
+  column.is_filled = false;
+  lock.unlock();
   column.longest = 0;
   column.values.resize(count);
   fill(column);
+  lock.lock();
+  column.is_filled = true;
+  has_filled_.notify_all();
   return column;
+}
+
+template <typename Key, typename T>
+void Batch::Columns<Key, T>::clear(InternTable& texts) {
+  for (Column& column : used_) texts.release(std::exchange(column.held_texts, {}));
+  spare_.splice(spare_.begin(), used_);
+}
+
+template <typename Key, typename T>
+std::size_t Batch::Columns<Key, T>::size() const {
+  const std::scoped_lock lock(mutex_);
+  return used_.size();
 }
 
 bool Batch::add(ArrivalOrder& order, std::size_t events_max) {
@@ -56,6 +92,7 @@ bool Batch::add(ArrivalOrder& order, std::size_t events_max) {
 }
 
 std::span<const Batch::Burst* const> Batch::bursts_by_block() {
+  const std::scoped_lock lock(sorting_mutex_);
   if (!bursts_by_block_.empty()) return bursts_by_block_;
   for (const Burst& burst : bursts_) bursts_by_block_.push_back(&burst);
   std::ranges::stable_sort(bursts_by_block_, {}, [](const Burst* burst) { return burst->span.serial; });
@@ -82,16 +119,18 @@ void Batch::clear() {
   drop_columns();
 }
 
+bool Batch::has_columns_to_shed() const {
+  return text_columns_.size() + number_columns_.size() + bucket_columns_.size() > kColumnsMax;
+}
+
 void Batch::shed_columns() {
-  if (text_columns_.size() + number_columns_.size() + bucket_columns_.size() > kColumnsMax) drop_columns();
+  if (has_columns_to_shed()) drop_columns();
 }
 
 void Batch::drop_columns() {
-  text_columns_.clear();
-  number_columns_.clear();
-  bucket_columns_.clear();
-  for (const TextId id : held_texts_) texts_.release(id);
-  held_texts_.clear();
+  text_columns_.clear(texts_);
+  number_columns_.clear(texts_);
+  bucket_columns_.clear(texts_);
 }
 
 std::size_t Batch::event_count(Level level) const {
@@ -122,7 +161,7 @@ const Batch::TextColumn& Batch::text_column(Level level, const Attribute& attrib
 TextId Batch::intern(std::string_view text, TextColumn& column) {
   text = cut_utf8(text, column.key.width);
   column.longest = std::max(column.longest, text.size());
-  return held_texts_.emplace_back(texts_.intern(text));
+  return column.held_texts.emplace_back(texts_.intern(text));
 }
 
 void Batch::fill_texts(TextColumn& column) {
@@ -163,76 +202,67 @@ void Batch::fill_number_texts(TextColumn& column) {
 }
 
 void Batch::fill_names(TextColumn& column) {
+  Memos& memos = Memos::of_this_thread();
   const auto member = column.key.field->text;
-  for_each_request([this](Heap) { id_of_text_.clear(); },
+  for_each_request([&](Heap) { memos.clear(); },
                    [&](Heap heap, const RequestRecord& record, std::uint32_t request) {
                      const pool::Ref ref = record.*member;
-                     column.values[request] = id_of_text_.get(ref, [&] { return intern(heap.text(ref), column); });
+                     column.values[request] = memos.ids.get(ref, [&] { return intern(heap.text(ref), column); });
                    });
 }
 
-void Batch::fill_tags(TextColumn& column) {
-  const std::string_view name = cut_utf8(column.key.tag, column.key.width);
-  const auto find = [&](Heap heap, std::span<const pool::Tag> tags) {
-    for (const pool::Tag tag : tags) {
-      const auto is_wanted = [&] { return cut_utf8(heap.text(tag.name), column.key.width) == name; };
-      if (is_wanted_name_.get(tag.name, is_wanted) != 0) {
-        return id_of_text_.get(tag.value, [&] { return intern(heap.text(tag.value), column); });
-      }
-    }
-    return kMissingText;
-  };
-  for_each_request(
-      [this](Heap) {
-        id_of_text_.clear();
-        is_wanted_name_.clear();
-      },
-      [&](Heap heap, const RequestRecord& record, std::uint32_t request) {
-        if (column.level == Level::request) {
-          column.values[request] = find(heap, heap.tags(record));
-          return;
-        }
-        TextId* out = column.values.data() + first_timer(request);
-        for (const TimerRecord& timer : heap.timers(record)) *out++ = find(heap, heap.tags(timer));
-      });
-}
-
-void Batch::fill_tag_sets(TextColumn& column) {
-  // By the bytes of a timer's tags, which name texts of one block.
-  absl::flat_hash_map<std::string_view, TextId, TextHash> ids;
-  std::string text;
-  for_each_request([&](Heap) { ids.erase(ids.begin(), ids.end()); },
+template <typename IdOf>
+void Batch::fill_from_tags(TextColumn& column, IdOf id_of) {
+  Memos& memos = Memos::of_this_thread();
+  for_each_request([&](Heap) { memos.clear(); },
                    [&](Heap heap, const RequestRecord& record, std::uint32_t request) {
-                     TextId* out = column.values.data() + first_timer(request);
-                     for (const TimerRecord& timer : heap.timers(record)) {
-                       const std::span<const pool::Tag> tags = heap.tags(timer);
-                       const auto [entry, is_new] =
-                           ids.try_emplace({reinterpret_cast<const char*>(tags.data()), tags.size_bytes()});
-                       if (is_new) {
-                         pool::format_tag_set(heap, tags, text);
-                         entry->second = intern(text, column);
-                       }
-                       *out++ = entry->second;
+                     const auto id_for = [&](const auto& owner) {
+                       return memos.ids.get(owner.tags, [&] { return id_of(heap, heap.tags(owner)); });
+                     };
+                     if (column.level == Level::request) {
+                       column.values[request] = id_for(record);
+                     } else {
+                       std::ranges::transform(heap.timers(record), column.values.data() + first_timer(request), id_for);
                      }
                    });
 }
 
+void Batch::fill_tags(TextColumn& column) {
+  Memos& memos = Memos::of_this_thread();
+  const std::string_view name = cut_utf8(column.key.tag, column.key.width);
+  fill_from_tags(column, [&](Heap heap, std::span<const pool::Tag> tags) {
+    for (const pool::Tag tag : tags) {
+      const auto is_wanted = [&] { return cut_utf8(heap.text(tag.name), column.key.width) == name; };
+      if (memos.names.get(tag.name, is_wanted) != 0) {
+        return memos.ids.get(tag.value, [&] { return intern(heap.text(tag.value), column); });
+      }
+    }
+    return kMissingText;
+  });
+}
+
+void Batch::fill_tag_sets(TextColumn& column) {
+  std::string text;
+  fill_from_tags(column, [&](Heap heap, std::span<const pool::Tag> tags) {
+    pool::format_tag_set(heap, tags, text);
+    return intern(text, column);
+  });
+}
+
 void Batch::fill_tag_parts(TextColumn& column) {
+  Memos& memos = Memos::of_this_thread();
   const bool of_names = column.key.field->type == Type::tag_name;
-  for_each_request(
-      [this](Heap) {
-        id_of_text_.clear();
-        last_request_of_name_.clear();
-      },
-      [&](Heap heap, const RequestRecord& record, std::uint32_t request) {
-        TextId* out = column.values.data() + first_tag(request);
-        for (const pool::Tag tag : heap.tags(record)) {
-          const pool::Ref ref = of_names ? tag.name : tag.value;
-          const bool repeats =
-              of_names && std::exchange(last_request_of_name_.get(ref, [] { return kNoId; }), request) == request;
-          *out++ = repeats ? kMissingText : id_of_text_.get(ref, [&] { return intern(heap.text(ref), column); });
-        }
-      });
+  for_each_request([&](Heap) { memos.clear(); },
+                   [&](Heap heap, const RequestRecord& record, std::uint32_t request) {
+                     TextId* out = column.values.data() + first_tag(request);
+                     for (const pool::Tag tag : heap.tags(record)) {
+                       const pool::Ref ref = of_names ? tag.name : tag.value;
+                       const bool repeats =
+                           of_names && std::exchange(memos.names.get(ref, [] { return kNoId; }), request) == request;
+                       *out++ =
+                           repeats ? kMissingText : memos.ids.get(ref, [&] { return intern(heap.text(ref), column); });
+                     }
+                   });
 }
 
 std::span<const std::uint64_t> Batch::numbers(Level level, const pool::Field* field) {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <condition_variable>
 #include <cstdint>
 #include <list>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <utility>
@@ -10,14 +12,13 @@
 #include "pinbad/pool/block.h"
 #include "pinbad/report/spec.h"
 #include "report/input/arrival_order.h"
-#include "report/input/ref_memo.h"
 #include "report/store/intern_table.h"
 
 namespace pinbad::report {
 
 // Some thousands of requests and their timers, numbered from 0 in order of arrival, as columns. Each column is made
 // when a report first asks for it and then serves the others, so that a report touches only arrays of integers.
-// Not thread-safe.
+// One thread fills it, sheds its columns and clears it; in between, any number may read it.
 class Batch {
  public:
   // Requests that arrived together.
@@ -49,14 +50,15 @@ class Batch {
   [[nodiscard]] std::span<const std::uint64_t> numbers(Level level, const pool::Field* field);  // All 1 for no field.
   [[nodiscard]] std::span<const std::uint32_t> buckets(Level level, const HistogramSpec& histogram);
 
-  // Nothing for kMissingText. Valid until a column is made or dropped.
-  [[nodiscard]] std::optional<std::string_view> text(TextId id) const {
+  // Nothing for kMissingText.
+  [[nodiscard]] std::optional<std::string> text(TextId id) const {
     return id == kMissingText ? std::nullopt : std::optional(texts_.text(id));
   }
   [[nodiscard]] TextId find_text(std::string_view text) const { return texts_.find(text); }
 
   // Call between reports: it bounds the memory of columns, however many different ones the reports want.
   void shed_columns();
+  [[nodiscard]] bool has_columns_to_shed() const;
 
   // Calls enter(heap) for each block, and then visit(heap, record, request) for its requests.
   template <typename Enter, typename Visit>
@@ -79,17 +81,22 @@ class Batch {
       Level level;
       Key key;
       std::vector<T> values;
-      std::size_t longest = 0;  // Of texts, in bytes.
+      std::size_t longest = 0;         // Of texts, in bytes.
+      std::vector<TextId> held_texts;  // One reference each.
+      bool is_filled = false;
     };
 
-    // Calls fill(column), with `count` values to write, unless it was filled since clear().
+    // Calls fill(column), with `count` values to write, unless it was filled since clear(). If another thread is
+    // filling it, waits for that.
     template <typename Fill>
     const Column& get(Level level, const Key& key, std::size_t count, Fill fill);
-    void clear() { spare_.splice(spare_.begin(), filled_); }
-    [[nodiscard]] std::size_t size() const { return filled_.size(); }
+    void clear(InternTable& texts);
+    [[nodiscard]] std::size_t size() const;
 
    private:
-    std::list<Column> filled_;
+    mutable std::mutex mutex_;  // Guards the lists, and each column's `is_filled`.
+    std::condition_variable has_filled_;
+    std::list<Column> used_;
     std::list<Column> spare_;  // Kept for their memory.
   };
   using TextColumn = Columns<Attribute, TextId>::Column;
@@ -101,6 +108,8 @@ class Batch {
   void fill_texts(TextColumn& column);
   void fill_number_texts(TextColumn& column);
   void fill_names(TextColumn& column);
+  template <typename IdOf>
+  void fill_from_tags(TextColumn& column, IdOf id_of);  // Calls id_of(heap, tags) once for each list in a block.
   void fill_tags(TextColumn& column);
   void fill_tag_sets(TextColumn& column);
   void fill_tag_parts(TextColumn& column);
@@ -111,19 +120,16 @@ class Batch {
 
   InternTable& texts_;
   std::vector<Burst> bursts_;
+  std::mutex sorting_mutex_;  // Held by the first reader that fills the next.
   std::vector<const Burst*> bursts_by_block_;
   std::size_t heap_bytes_ = 0;
   std::vector<std::uint32_t> first_timers_{0};
   std::vector<std::uint32_t> timer_requests_;
   std::vector<std::uint32_t> first_tags_{0};
   std::vector<std::uint32_t> tag_requests_;
-  std::vector<TextId> held_texts_;  // One reference each.
   Columns<Attribute, TextId> text_columns_;
   Columns<const pool::Field*, std::uint64_t> number_columns_;
   Columns<HistogramSpec, std::uint32_t> bucket_columns_;
-  RefMemo id_of_text_;
-  RefMemo is_wanted_name_;
-  RefMemo last_request_of_name_;
 };
 
 }  // namespace pinbad::report

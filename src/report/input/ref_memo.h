@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <utility>
 #include <vector>
 
 #include "pinbad/pool/record.h"
 
 namespace pinbad::report {
 
-// Remembers a number for each text of one block, so that work on a text is done once per block and not per request.
+// Remembers a number for each text or list of tags in one block, so that work on it is done once per block and not per
+// request.
 class RefMemo {
  public:
   // Forgets everything, in constant time.
@@ -27,6 +29,9 @@ class RefMemo {
     }
     return entry.value;
   }
+
+  // Returns whether it is new.
+  bool insert(pool::Ref ref) { return std::exchange(entries_[ref].generation, generation_) != generation_; }
 
  private:
   struct Entry {

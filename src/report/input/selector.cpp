@@ -47,9 +47,9 @@ std::size_t count_requests(const Batch& batch, const Events& timers) {
 
 }  // namespace
 
-Selector::Selector(const CompiledSpec& report, Batch& batch, FilterMeter& meter, ReportStats& stats)
-    : report_(report), spec_(report.spec), batch_(batch), meter_(meter), stats_(stats) {
-  if (!spec_.filters.empty() || !spec_.conditions.empty()) meter_.start(batch.event_count(spec_.level));
+Selector::Selector(const CompiledSpec& report, Batch& batch, FilterReserve& reserve, ReportStats& stats)
+    : report_(report), spec_(report.spec), batch_(batch), stats_(stats) {
+  if (!spec_.filters.empty() || !spec_.conditions.empty()) meter_.emplace(reserve, batch.event_count(spec_.level));
 }
 
 void Selector::select(std::uint32_t begin, std::uint32_t end, Events& events) {
@@ -129,7 +129,7 @@ std::vector<Verdict> Selector::judge(std::span<const Value> values, Judge judge_
     } catch (const std::runtime_error& error) {
       stats_.last_error = error.what();
     }
-    if (is_new && meter_.is_overdrawn()) {
+    if (is_new && meter_->is_overdrawn()) {
       stats_.stop_reason = fmt::format("its conditions take more than {} microseconds for each request or timer",
                                        FilterMeter::kPerEvent.count());
     }

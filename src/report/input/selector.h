@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "pinbad/report/snapshot.h"
@@ -14,7 +15,7 @@ class Selector {
  public:
   using Events = std::vector<std::uint32_t>;
 
-  Selector(const CompiledSpec& report, Batch& batch, FilterMeter& meter, ReportStats& stats);
+  Selector(const CompiledSpec& report, Batch& batch, FilterReserve& reserve, ReportStats& stats);
 
   // Replaces `events` with those of the requests `begin` to `end` that pass the filters and have the keys' tags, in
   // ascending order. If the filters take too long it gives up, and sets the stats' stop_reason.
@@ -36,7 +37,7 @@ class Selector {
   const CompiledSpec& report_;
   const ReportSpec& spec_;
   Batch& batch_;
-  FilterMeter& meter_;
+  std::optional<FilterMeter> meter_;  // If it has anything to test.
   ReportStats& stats_;
 };
 

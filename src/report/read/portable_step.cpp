@@ -78,14 +78,14 @@ StepFormat format_of(const ReportSpec& spec) {
 PortableStep portable(const Snapshot& snapshot, const Step& step) {
   const ReportSpec& spec = snapshot.spec();
   PortableStep copy{step.time, step.length, step.covered, step.caveats};
-  copy.rows.resize(step.chunk ? step.chunk->size() : 0);
-  for (std::size_t cell = 0; cell < copy.rows.size(); ++cell) {
-    auto& [keys, amounts, histograms] = copy.rows[cell];
-    for (std::size_t i = 0; i < spec.keys.size(); ++i) keys.emplace_back(snapshot.key(step.chunk->rows()[cell], i));
+  if (!step.chunk) return copy;
+  copy.rows.reserve(step.chunk->size());
+  for (const Cell cell : *step.chunk) {
+    auto& [keys, amounts, histograms] = copy.rows.emplace_back();
+    for (std::size_t i = 0; i < spec.keys.size(); ++i) keys.emplace_back(snapshot.key(cell.row(), i));
     amounts.resize(spec.measures.size());
-    step.chunk->read_amounts(cell, amounts);
-    for (std::size_t i = 0; i < spec.histograms.size(); ++i)
-      histograms.push_back(step.chunk->histogram(cell, i).bins());
+    cell.read_amounts(amounts);
+    for (std::size_t i = 0; i < spec.histograms.size(); ++i) histograms.push_back(cell.histogram(i).bins());
   }
   return copy;
 }

@@ -14,35 +14,32 @@ std::vector<RowId> Snapshot::rows() const {
 }
 
 std::size_t Snapshot::list_bytes() const {
-  const std::size_t pointers = chunks.size() + key_pages.size() + total_pages.size();
+  const std::size_t pointers = chunks.size() + histogram_chunks.size() + key_pages.size() + total_pages.size();
   return sizeof *this + pointers * sizeof(ChunkRef) + (steps.size() + quiet_steps.size()) * sizeof(Step) +
          std::span(row_bits).size_bytes();
 }
 
-double Snapshot::carried(RowId row, std::size_t measure) const {
+Amount Snapshot::carried(RowId row, std::size_t measure) const {
   const auto found = carries.find({row, measure});
-  return found == carries.end() ? 0 : static_cast<double>(found->second) * 0x1p64;
+  return found == carries.end() ? 0 : Amount{found->second} << 64U;
 }
 
-template <typename Visit>
-void RowMerger::for_each_cell(RowId row, Visit visit) {
-  if (row < std::exchange(row_, row)) std::ranges::fill(cells_, 0);
-  for (std::size_t i = 0; i < cells_.size(); ++i) {
-    const Chunk& chunk = *snapshot_.chunks[i];
-    const std::span<const RowId> rows = chunk.rows();
-    std::size_t& cell = cells_[i];
-    if (cell < rows.size() && rows[cell] < row) ++cell;  // In a scan, that is usually all the search it takes.
-    if (cell < rows.size() && rows[cell] < row) {
-      cell = static_cast<std::size_t>(std::ranges::lower_bound(rows.subspan(cell), row) - rows.begin());
-    }
-    if (cell < rows.size() && rows[cell] == row) visit(chunk, cell);
+// Each cell is in another chunk, and so a cache miss. Finding all before any is read lets those overlap.
+std::span<const Cell> RowMerger::find_cells(RowId row, std::span<const ChunkRef> chunks) {
+  cells_.clear();
+  for (const ChunkRef& chunk : chunks) {
+    if (const std::optional<Cell> cell = chunk->find(row))
+      __builtin_prefetch(cells_.emplace_back(*cell).bytes().data());
   }
+  return cells_;
 }
 
 std::span<const Bin> RowMerger::bins(RowId row, std::size_t histogram) {
   if (binned_ == std::pair(row, histogram)) return bins_;
   binned_ = {row, histogram};
-  for_each_cell(row, [&](const Chunk& chunk, std::size_t cell) { sum_.add(chunk.histogram(cell, histogram)); });
+  snapshot_.for_each_part(row, [&](RowId part) {
+    for (const Cell& cell : find_cells(part, snapshot_.histogram_chunks)) sum_.add(cell.histogram(histogram));
+  });
   sum_.take(bins_);
   return bins_;
 }
@@ -51,9 +48,11 @@ Amount RowMerger::amount(RowId row, std::size_t measure) {
   const Measure& how = snapshot_.spec().measures[measure];
   absl::InlinedVector<Amount, 8> amounts(measure + 1);
   Amount result = how.identity();
-  for_each_cell(row, [&](const Chunk& chunk, std::size_t cell) {
-    chunk.read_amounts(cell, amounts);
-    result = how.combine(result, amounts[measure]);
+  snapshot_.for_each_part(row, [&](RowId part) {
+    for (const Cell& cell : find_cells(part, snapshot_.chunks)) {
+      cell.read_amounts(amounts);
+      result = how.combine(result, amounts[measure]);
+    }
   });
   return result;
 }

@@ -8,6 +8,11 @@
 
 namespace pinbad::report {
 
+ChunkWriter& ChunkWriter::of_this_thread() {
+  thread_local ChunkWriter writer;
+  return writer;
+}
+
 void ChunkWriter::add_histogram(std::span<const Bin> bins) {
   // The length comes first but is known last. One byte usually holds it; if not, the bins make way.
   constexpr std::size_t kLengthBytesMax = kVarintBytesMax<std::uint32_t>;
@@ -23,24 +28,24 @@ void ChunkWriter::add_histogram(std::span<const Bin> bins) {
   used_ += prefix_bytes + length;
 }
 
-void ChunkWriter::add_cell(RowId row, std::span<const CellRef> cells, const ReportSpec& spec) {
-  if (cells.size() == 1) {
-    const auto [chunk, cell] = cells.front();
-    const std::size_t length = chunk->offsets_[cell + 1] - chunk->offsets_[cell];
-    std::memcpy(reserve(length), chunk->cells_.data() + chunk->offsets_[cell], length);
-    used_ += length;
-    return end_cell(row);
-  }
+void ChunkWriter::copy_cell(RowId row, Cell cell) {
+  std::ranges::copy(cell.bytes(), reserve(cell.bytes().size()));
+  used_ += cell.bytes().size();
+  end_cell(row);
+}
+
+void ChunkWriter::add_cell(RowId row, std::span<const Cell> cells, const ReportSpec& spec) {
+  if (cells.size() == 1) return copy_cell(row, cells.front());
   for (std::size_t index = 0; index < spec.histograms.size(); ++index) {
-    for (const auto [chunk, cell] : cells) samples.add(chunk->histogram(cell, index));
+    for (const Cell& cell : cells) samples.add(cell.histogram(index));
     samples.take(bins);
     add_histogram(bins);
   }
   combined_.resize(spec.measures.size());
   amounts_.resize(spec.measures.size());
-  cells.front().chunk->read_amounts(cells.front().cell, combined_);
-  for (const auto [chunk, cell] : cells.subspan(1)) {
-    chunk->read_amounts(cell, amounts_);
+  cells.front().read_amounts(combined_);
+  for (const Cell& cell : cells.subspan(1)) {
+    cell.read_amounts(amounts_);
     for (std::size_t i = 0; i < amounts_.size(); ++i)
       combined_[i] = spec.measures[i].combine(combined_[i], amounts_[i]);
   }
@@ -49,34 +54,39 @@ void ChunkWriter::add_cell(RowId row, std::span<const CellRef> cells, const Repo
 
 Owned<Chunk> ChunkWriter::finish(const ReportSpec& spec, Accounts accounts) {
   const std::size_t cell_bytes = used_ + packed_amount::kPadding;
-  Owned<Chunk> chunk(accounts, 2 * allocated_bytes(std::span(offsets_).size_bytes()) + allocated_bytes(cell_bytes));
-  chunk->histogram_count_ = spec.histograms.size();
-  chunk->rows_ = rows_;
-  chunk->offsets_ = offsets_;
+  const std::size_t offset_bytes = allocated_bytes(offsets_.size() * sizeof(std::uint16_t)) * (has_large_page_ ? 2 : 1);
+  Owned<Chunk> chunk(accounts,
+                     allocated_bytes(std::span(pages_).size_bytes()) + offset_bytes + allocated_bytes(cell_bytes));
+  chunk->histogram_count_ = static_cast<std::uint32_t>(spec.histograms.size());
+  chunk->pages_ = pages_;
+  chunk->low_offsets_.assign(offsets_.begin(), offsets_.end());
+  if (std::exchange(has_large_page_, false)) {
+    chunk->high_offsets_.resize(offsets_.size());
+    std::ranges::transform(offsets_, chunk->high_offsets_.begin(), [](std::uint32_t offset) { return offset >> 16U; });
+  }
   chunk->cells_ = std::string(reserve(packed_amount::kPadding) - used_, cell_bytes);
 
   constexpr std::size_t kKeptBytesMax = 4 * kMiB;
   if (cells_.size() > kKeptBytesMax) *this = {};
-  rows_.clear();
+  pages_.clear();
   offsets_.resize(1);
   used_ = 0;
   return chunk;
 }
 
 void ChunkWriter::add_merged(std::span<const Owned<Chunk>> chunks, const ReportSpec& spec) {
-  std::vector<std::size_t> next_cells(chunks.size());
-  const auto next_row = [&](std::size_t i) {
-    return next_cells[i] < chunks[i]->size() ? chunks[i]->rows()[next_cells[i]] : kNoId;
-  };
+  std::vector<Chunk::Iterator> next;
+  for (const Owned<Chunk>& chunk : chunks) next.push_back(chunk->begin());
+  const auto row_at = [](const Chunk::Iterator& at) { return at == Chunk::end() ? kNoId : at.row(); };
   std::vector<RowId> next_rows(chunks.size());
-  for (std::size_t i = 0; i < chunks.size(); ++i) next_rows[i] = next_row(i);
+  std::ranges::transform(next, next_rows.begin(), row_at);
 
-  std::vector<CellRef> cells;
+  std::vector<Cell> cells;
   for (RowId row = 0; (row = std::ranges::min(next_rows)) != kNoId; cells.clear()) {
     for (std::size_t i = 0; i < chunks.size(); ++i) {
       if (next_rows[i] != row) continue;
-      cells.push_back({&*chunks[i], next_cells[i]++});
-      next_rows[i] = next_row(i);
+      cells.push_back(*next[i]);
+      next_rows[i] = row_at(++next[i]);
     }
     add_cell(row, cells, spec);
   }

@@ -14,10 +14,8 @@ namespace pinbad::report {
 // Makes chunks, one after another, reusing its buffers. Not thread-safe.
 class ChunkWriter {
  public:
-  struct CellRef {
-    const Chunk* chunk;
-    std::size_t cell;
-  };
+  // Each thread that counts has one, which is empty between calls to a report.
+  [[nodiscard]] static ChunkWriter& of_this_thread();
 
   // A cell is its histograms and then end_cell(). Cells must come in ascending order of rows.
   void add_histogram(std::span<const Bin> bins);
@@ -30,7 +28,8 @@ class ChunkWriter {
   }
 
   // A whole cell, which combines `cells`.
-  void add_cell(RowId row, std::span<const CellRef> cells, const ReportSpec& spec);
+  void add_cell(RowId row, std::span<const Cell> cells, const ReportSpec& spec);
+  void copy_cell(RowId row, Cell cell);
 
   [[nodiscard]] Owned<Chunk> finish(const ReportSpec& spec, Accounts accounts);
 
@@ -47,11 +46,16 @@ class ChunkWriter {
     return cells_.data() + used_;
   }
   void end_cell(RowId row) {
-    rows_.push_back(row);
+    if (pages_.empty() || pages_.back().number != row / kPageIds) {
+      pages_.push_back({0, row / RowId{kPageIds}, static_cast<std::uint32_t>(offsets_.size() - 1), offsets_.back()});
+    }
+    pages_.back().row_bits |= std::uint64_t{1} << row % kPageIds;
+    has_large_page_ |= used_ - pages_.back().first_byte > UINT16_MAX;
     offsets_.push_back(static_cast<std::uint32_t>(used_));
   }
 
-  std::vector<RowId> rows_;
+  std::vector<Chunk::Page> pages_;
+  bool has_large_page_ = false;
   std::vector<std::uint32_t> offsets_{0};
   std::vector<char> cells_;
   std::size_t used_ = 0;

@@ -16,6 +16,7 @@ InternTable::InternTable(Accounts accounts)
 
 TextId InternTable::intern(std::string_view text) {
   const std::uint32_t hash = hash_of(text);
+  const std::scoped_lock lock(mutex_);
   TextId id = find(text, hash);
   if (id == kNoId) {
     id = ids_.allocate();
@@ -24,8 +25,48 @@ TextId InternTable::intern(std::string_view text) {
     index_.insert(hash, id);
     store(id, text);
   }
-  retain(id);
+  ++entries_[id].references;
   return id;
+}
+
+TextId InternTable::find(std::string_view text) const {
+  const std::scoped_lock lock(mutex_);
+  return find(text, hash_of(text));
+}
+
+std::string InternTable::text(TextId id) const {
+  const std::scoped_lock lock(mutex_);
+  return std::string(stored(id));
+}
+
+std::size_t InternTable::retain(std::span<const TextId> ids) {
+  const std::scoped_lock lock(mutex_);
+  std::size_t bytes = 0;
+  for (const TextId id : ids) {
+    bytes += stored(id).size();
+    ++entries_[id].references;
+  }
+  return bytes;
+}
+
+std::size_t InternTable::release(std::span<const TextId> ids) {
+  const std::scoped_lock lock(mutex_);
+  std::size_t bytes = 0;
+  for (const TextId id : ids) {
+    bytes += stored(id).size();
+    if (--entries_[id].references == 0) erase(id);
+  }
+  return bytes;
+}
+
+SharedPages<TextPage> InternTable::share() {
+  const std::scoped_lock lock(mutex_);
+  return pages_.share();
+}
+
+std::size_t InternTable::size() const {
+  const std::scoped_lock lock(mutex_);
+  return ids_.size() - 2;
 }
 
 void InternTable::erase(TextId id) {
@@ -39,7 +80,7 @@ void InternTable::erase(TextId id) {
 // A page's texts lie end to end in the order of their ids, so the later ones make way.
 void InternTable::store(TextId id, std::string_view text) {
   const std::size_t number = id / kPageIds;
-  const std::size_t old_length = pages_.has(number) ? this->text(id).size() : 0;
+  const std::size_t old_length = pages_.has(number) ? stored(id).size() : 0;
   const std::size_t size = (pages_.has(number) ? pages_[number].bytes.size() : 0) - old_length + text.size();
   const std::size_t capacity_max = size * 3 / 2;
   auto& [starts, bytes] = pages_.edit(number, allocated_bytes(capacity_max));

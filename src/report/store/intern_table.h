@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <mutex>
+#include <span>
+#include <string>
 #include <string_view>
 
 #include "pinbad/base/hash.h"
@@ -9,27 +12,22 @@
 
 namespace pinbad::report {
 
-// The texts that reports key on, as small integers. A text is freed with its last reference. Not thread-safe.
+// The texts that reports key on, as small integers. A text is freed with its last reference. Thread-safe.
 class InternTable {
  public:
   // Charges a share of `accounts.owner`.
   explicit InternTable(Accounts accounts);
 
-  // The caller gets one reference. `text` must not be one of this table's own.
-  [[nodiscard]] TextId intern(std::string_view text);
+  [[nodiscard]] TextId intern(std::string_view text);      // The caller gets one reference.
+  [[nodiscard]] TextId find(std::string_view text) const;  // Or kNoId.
+  [[nodiscard]] std::string text(TextId id) const;
 
-  [[nodiscard]] TextId find(std::string_view text) const { return find(text, hash_of(text)); }  // Or kNoId.
+  // These take or give up one reference to each, and return the bytes of their texts.
+  std::size_t retain(std::span<const TextId> ids);
+  std::size_t release(std::span<const TextId> ids);
 
-  void retain(TextId id) { ++entries_[id].references; }
-  void release(TextId id) {
-    if (--entries_[id].references == 0) erase(id);
-  }
-
-  // Valid until a text is added or freed.
-  [[nodiscard]] std::string_view text(TextId id) const { return pages_[id / kPageIds].text(id); }
-
-  [[nodiscard]] SharedPages<TextPage> share() { return pages_.share(); }
-  [[nodiscard]] std::size_t size() const { return ids_.size() - 2; }  // Without kMissingText and kOtherText.
+  [[nodiscard]] SharedPages<TextPage> share();
+  [[nodiscard]] std::size_t size() const;  // Without kMissingText and kOtherText.
   [[nodiscard]] std::size_t bytes() const { return memory_.used(); }
 
  private:
@@ -42,12 +40,14 @@ class InternTable {
     return static_cast<std::uint32_t>(TextHash{}(text));
   }
   [[nodiscard]] TextId find(std::string_view text, std::uint32_t hash) const {
-    return index_.find(hash, [&](TextId candidate) { return this->text(candidate) == text; });
+    return index_.find(hash, [&](TextId candidate) { return stored(candidate) == text; });
   }
+  [[nodiscard]] std::string_view stored(TextId id) const { return pages_[id / kPageIds].text(id); }
   void erase(TextId id);
   void store(TextId id, std::string_view text);
 
   MemoryBudget memory_;
+  mutable std::mutex mutex_;  // Guards all that follows.
   IdSet ids_{&memory_};
   IdIndex index_{&memory_};
   std::pmr::vector<Entry> entries_{&memory_};

@@ -21,9 +21,7 @@ RowTable::RowTable(const ReportSpec& spec, InternTable& texts, Accounts accounts
 }
 
 RowTable::~RowTable() {
-  for_each([this](RowId row) {
-    for (const TextId key : keys(row)) texts_.release(key);
-  });
+  for_each([this](RowId row) { texts_.release(keys(row)); });
 }
 
 std::uint32_t RowTable::hash_of(std::span<const TextId> keys) {
@@ -42,20 +40,14 @@ RowId RowTable::find_or_insert(std::span<const TextId> keys) {
   marks(row) = {};
   std::ranges::copy(keys, words(row) + kMarkWords);
   index_.insert(hash, row);
-  for (const TextId key : keys) {
-    texts_.retain(key);
-    key_text_bytes_ += texts_.text(key).size();
-  }
+  key_text_bytes_ += texts_.retain(keys);
   return row;
 }
 
 // All of its totals are 0 by now, which is how the next row with this id finds them.
 void RowTable::erase(RowId row) {
   index_.erase(hash_of(keys(row)), row);
-  for (const TextId key : keys(row)) {
-    key_text_bytes_ -= texts_.text(key).size();
-    texts_.release(key);
-  }
+  key_text_bytes_ -= texts_.release(keys(row));
   if (!ids_.release(row)) return;
   key_pages_.drop(row / kPageIds);
   total_pages_.drop(row / kPageIds);
@@ -85,15 +77,17 @@ void RowTable::subtract(RowId row, std::span<const Amount> amounts) {
 
 void RowTable::subtract(const Chunk& chunk) {
   constexpr std::size_t kLookAhead = 8;
-  const std::span<const RowId> rows = chunk.rows();
+  std::vector<RowId> rows;
+  rows.reserve(chunk.size());
+  for (const Cell cell : chunk) rows.push_back(cell.row());
   std::vector<Amount> amounts(totals_.size());
-  for (std::size_t cell = 0; cell < rows.size(); ++cell) {
-    if (cell + 2 * kLookAhead < rows.size()) {
-      __builtin_prefetch(words(rows[cell + 2 * kLookAhead]));
-      prefetch_slot(hash_of(keys(rows[cell + kLookAhead])));
+  for (std::size_t index = 0; const Cell cell : chunk) {
+    if (++index + 2 * kLookAhead < rows.size()) {
+      __builtin_prefetch(words(rows[index + 2 * kLookAhead]));
+      prefetch_slot(hash_of(keys(rows[index + kLookAhead])));
     }
-    chunk.read_amounts(cell, amounts);
-    subtract(rows[cell], amounts);
+    cell.read_amounts(amounts);
+    subtract(cell.row(), amounts);
   }
 }
 

@@ -1,7 +1,6 @@
 #include "report/store/slices.h"
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 
 namespace pinbad::report {
@@ -11,6 +10,8 @@ template <typename TimePoint>
 TimePoint round_down(TimePoint time, Duration unit) {
   return time - (time.time_since_epoch() % unit + unit) % unit;
 }
+
+ChunkWriter& writer() { return ChunkWriter::of_this_thread(); }
 
 // Merging chunks takes a buffer, which grows by half, and then the result.
 std::size_t bytes_to_merge(std::span<const Owned<Chunk>> chunks) {
@@ -23,14 +24,13 @@ std::size_t bytes_to_merge(std::span<const Owned<Chunk>> chunks) {
 
 Instant WindowGrid::slice_start(Instant instant) const { return round_down(instant, slice_); }
 
-Slices::Slices(const ReportSpec& spec, RowTable& rows, ChunkWriter& writer, Accounts accounts, Moment since,
-               Duration idle_time)
+Slices::Slices(const ReportSpec& spec, RowTable& rows, Accounts accounts, Moment since, Duration idle_time)
     : spec_(spec),
       retention_(spec.retention),
       grid_(retention_.kind == Retention::Kind::forever ? idle_time : retention_.length),
       rows_(rows),
-      writer_(writer),
       accounts_(accounts),
+      recent_histograms_(spec, grid_.slice(), accounts),
       coarse_(accounts.owner),
       fine_(accounts.owner),
       open_{.start = since.instant, .end = grid_.slice_end(since.instant), .length = retention_.step},
@@ -58,7 +58,10 @@ void Slices::close(Moment now) {
   open_.chunks.shrink_to_fit();
   ++open_number_;
   if (retention_.is_timeline()) return close_step(now);
-  if (!open_.chunks.empty() || open_.caveats.has_filter_error) fine_.push_back(std::move(open_));
+  if (!open_.chunks.empty() || open_.caveats.has_filter_error) {
+    recent_histograms_.add(open_.chunks);
+    fine_.push_back(std::move(open_));
+  }
   open_ = {.start = grid_.slice_start(now.instant), .end = grid_.slice_end(now.instant)};
 }
 
@@ -82,7 +85,7 @@ void Slices::close_step(Moment now) {
 
 void Slices::add_chunk() {
   Chunks& chunks = open_.chunks;
-  chunks.push_back(writer_.finish(spec_, accounts_));
+  chunks.push_back(writer().finish(spec_, accounts_));
   // Frequent reads make many small chunks. The first, which is the largest, joins in only once they outweigh it.
   constexpr std::size_t kOpenChunksMax = 16;
   if (chunks.size() < kOpenChunksMax) return;
@@ -109,10 +112,10 @@ void Slices::inherit(const PortableStep& step, Moment now) {
   oldest->covered += step.covered;
   oldest->caveats.include(step.caveats);
   if (step.rows.empty()) return;
-  oldest->chunks.push_back(writer_.finish(spec_, accounts_));
+  oldest->chunks.push_back(writer().finish(spec_, accounts_));
   if (!oldest->is_inherited) {
-    writer_.add_merged(std::span(oldest->chunks).last(1), spec_);
-    oldest->inherited_part.push_back(writer_.finish(spec_, accounts_));
+    writer().add_merged(std::span(oldest->chunks).last(1), spec_);
+    oldest->inherited_part.push_back(writer().finish(spec_, accounts_));
     merge(oldest->inherited_part);
   }
   merge(oldest->chunks);
@@ -122,16 +125,15 @@ void Slices::remove_rows(std::vector<RowId> rows) {
   std::ranges::sort(rows);
   std::vector<Amount> amounts(spec_.measures.size());
   for (Owned<Chunk>& chunk : open_.chunks) {
-    for (std::size_t cell = 0; cell < chunk->size(); ++cell) {
-      const RowId row = chunk->rows()[cell];
-      if (std::ranges::binary_search(rows, row)) {
-        chunk->read_amounts(cell, amounts);
-        rows_.subtract(row, amounts);
+    for (const Cell cell : *chunk) {
+      if (std::ranges::binary_search(rows, cell.row())) {
+        cell.read_amounts(amounts);
+        rows_.subtract(cell.row(), amounts);
       } else {
-        writer_.add_cell(row, std::array{ChunkWriter::CellRef{&*chunk, cell}}, spec_);
+        writer().copy_cell(cell.row(), cell);
       }
     }
-    chunk = writer_.finish(spec_, accounts_);
+    chunk = writer().finish(spec_, accounts_);
   }
 }
 
@@ -142,9 +144,9 @@ void Slices::merge(Chunks& chunks, std::size_t first) {
   const std::size_t bytes = bytes_to_merge(merged);
   MemoryLease buffer(*accounts_.owner, /*free_bytes=*/kMiB);
   if (bytes == 0 || (!retention_.is_timeline() && !buffer.try_grow(bytes))) return;
-  writer_.add_merged(merged, spec_);
+  writer().add_merged(merged, spec_);
   chunks.resize(first);
-  chunks.push_back(writer_.finish(spec_, accounts_));
+  chunks.push_back(writer().finish(spec_, accounts_));
 }
 
 std::size_t Slices::bytes_to_close() const { return retention_.is_timeline() ? bytes_to_merge(open_.chunks) : 0; }
@@ -198,41 +200,40 @@ void Slices::keep_largest(Slice& step) {
   const Owned<Chunk> chunk = std::move(step.chunks.front());
   const RowId other = rows_.other();
   std::vector<Amount> amounts(spec_.measures.size());
-  std::vector<std::pair<Amount, std::size_t>> ranked;
-  for (std::size_t cell = 0; cell < chunk->size(); ++cell) {
-    chunk->read_amounts(cell, amounts);
-    ranked.emplace_back(chunk->rows()[cell] == other ? 0 : amounts[ReportSpec::kCount], cell);
-  }
+  std::vector<std::pair<Amount, RowId>> ranked;
+  for (const Cell cell : *chunk) ranked.emplace_back(cell.row() == other ? 0 : cell.count(), cell.row());
   std::ranges::sort(ranked, std::greater());
-  const std::span kept = std::span(ranked).first(retention_.keys_max);
-  std::ranges::sort(kept, {}, &decltype(ranked)::value_type::second);
+  const auto least_kept = ranked[retention_.keys_max - 1];
+  std::vector<Cell> kept;
+  std::vector<Cell> folded;
+  for (const Cell cell : *chunk) {
+    (cell.row() != other && std::pair(cell.count(), cell.row()) >= least_kept ? kept : folded).push_back(cell);
+  }
 
-  std::vector<ChunkWriter::CellRef> folded;
-  for (const auto& [count, cell] : std::span(ranked).subspan(kept.size())) folded.push_back({&*chunk, cell});
-  writer_.add_cell(other, folded, spec_);
-  step.chunks.front() = writer_.finish(spec_, accounts_);
-  step.chunks.front()->read_amounts(0, amounts);
+  writer().add_cell(other, folded, spec_);
+  step.chunks.front() = writer().finish(spec_, accounts_);
+  (*step.chunks.front()->begin()).read_amounts(amounts);
   rows_.add<Amount>(other, amounts);
-  for (const ChunkWriter::CellRef& cell : folded) {
-    chunk->read_amounts(cell.cell, amounts);
-    rows_.subtract(chunk->rows()[cell.cell], amounts);
+  for (const Cell& cell : folded) {
+    cell.read_amounts(amounts);
+    rows_.subtract(cell.row(), amounts);
   }
 
-  for (const auto& [count, cell] : kept) {
-    writer_.add_cell(chunk->rows()[cell], std::array{ChunkWriter::CellRef{&*chunk, cell}}, spec_);
-  }
-  step.chunks.push_back(writer_.finish(spec_, accounts_));
+  for (const Cell& cell : kept) writer().copy_cell(cell.row(), cell);
+  step.chunks.push_back(writer().finish(spec_, accounts_));
   merge(step.chunks);
   step.caveats.has_overflow = true;
 }
 
 void Slices::drop_front(std::pmr::deque<Slice>& slices) {
+  if (recent_histograms_.slice_count() == slices.size()) recent_histograms_.subtract(slices.front().chunks);
   for (const Owned<Chunk>& chunk : slices.front().chunks) rows_.subtract(*chunk);
   since_ = std::max(since_, slices.front().end);
   slices.pop_front();
 }
 
 bool Slices::drop_oldest(Instant now) {
+  recent_histograms_.clear();
   bool has_dropped = false;
   for (auto* slices : {&coarse_, &fine_}) {
     while (!slices->empty()) {
@@ -281,6 +282,15 @@ void Slices::share(Snapshot& snapshot, Instant now) {
   for (const Slice& slice : coarse_) share_slice(slice, slice.covered, /*closed=*/true, /*coarse=*/true);
   for (const Slice& slice : fine_) share_slice(slice, slice.covered, /*closed=*/true, /*coarse=*/false);
   share_slice(open_, open_.covered + (now - open_.start), /*closed=*/false, /*coarse=*/false);
+  if (retention_.is_timeline()) return;
+
+  const std::size_t unsummed = fine_.size() - recent_histograms_.slice_count();
+  for (std::size_t i = 0; i <= unsummed; ++i) {
+    for (const Owned<Chunk>& chunk : (i < unsummed ? fine_[i] : open_).chunks) {
+      snapshot.histogram_chunks.push_back(chunk.share());
+    }
+  }
+  if (ChunkRef sum = recent_histograms_.share()) snapshot.histogram_chunks.push_back(std::move(sum));
 }
 
 }  // namespace pinbad::report

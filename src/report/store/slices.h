@@ -7,6 +7,7 @@
 #include "pinbad/report/spec.h"
 #include "report/store/chunk_writer.h"
 #include "report/store/row_table.h"
+#include "report/store/running_histograms.h"
 
 namespace pinbad::report {
 
@@ -37,12 +38,12 @@ class WindowGrid {
 // - A timeline's slices are its steps. Their labels ascend strictly, and a closed one has at most one chunk. An old
 //   one is merged into a coarse step before it is dropped, if the timeline has those.
 // - A `forever` report has only the open slice. It is numbered anew as a window's would be, to tell which rows are
-// idle. Not thread-safe.
+//   idle.
+// Not thread-safe.
 class Slices {
  public:
-  // `spec`, `rows` and `writer` must outlive it. A row of a `forever` report is idle after `idle_time`.
-  Slices(const ReportSpec& spec, RowTable& rows, ChunkWriter& writer, Accounts accounts, Moment since,
-         Duration idle_time);
+  // `spec` and `rows` must outlive it. A row of a `forever` report is idle after `idle_time`.
+  Slices(const ReportSpec& spec, RowTable& rows, Accounts accounts, Moment since, Duration idle_time);
 
   // Whether an event at `now` belongs to a later slice than the open one.
   [[nodiscard]] bool is_due(Moment now);
@@ -52,7 +53,7 @@ class Slices {
     return open_number_ - last_number > WindowGrid::kSlices;
   }
 
-  // Finishes the writer's chunk, and adds it to the open slice. The rows must have its totals already.
+  // Finishes the chunk in this thread's writer, and adds it to the open slice. The rows must have its totals already.
   void add_chunk();
 
   // The same, for a timeline: the chunk is that of `step`, which goes before its oldest step, or into that one.
@@ -107,9 +108,9 @@ class Slices {
   const Retention& retention_;
   const WindowGrid grid_;
   RowTable& rows_;
-  ChunkWriter& writer_;
   const Accounts accounts_;
 
+  RunningHistograms recent_histograms_;  // Of the newest of a window's closed slices.
   std::pmr::deque<Slice> coarse_;
   std::pmr::deque<Slice> fine_;
   Slice open_;

@@ -74,7 +74,10 @@ bool SelectQuery::collect(std::uint64_t wanted, std::span<const Value> last, Mem
     if (keys_only || complete_row()) rows.add(row_);
     if (rows.size() < 2 * wanted + kSpareRows || !context_.takes_shortcuts()) return true;
     thin_out(wanted, rows);
-    if (may_turn_away) bar.assign(rows[wanted - 1].begin(), rows[wanted - 1].end());
+    if (may_turn_away) {
+      bar.assign(rows[wanted - 1].begin(), rows[wanted - 1].end());
+      tell_table_of_bar(bar[order.front().column]);
+    }
     keys_only = ++thinnings > kThinningsMax && may_repeat;
     std::ranges::fill(row_, Value());
     return true;
@@ -98,14 +101,24 @@ bool SelectQuery::is_repeatable() const {
          std::ranges::none_of(outputs, [](const Expr* output) { return output->inputs.chance; });
 }
 
-void SelectQuery::hint_top_rows() {
-  if (!context_.takes_shortcuts()) return;
-  if (!is_plain_scan() || join.has_conditions() || order.empty() || limit == 0 || std::max(limit, offset) > UINT32_MAX)
-    return;
-  RowSource& source = *join.sources.front();
+const ColumnRef* SelectQuery::sorted_column() const {
+  if (!is_plain_scan() || order.empty()) return nullptr;
   const auto* ref = dynamic_cast<const ColumnRef*>(outputs[order.front().column]);
-  if (ref == nullptr || &ref->source != &source || ref->definition() == nullptr) return;
-  source.top = {ref->column, order.front().descending, offset + limit};
+  return ref != nullptr && &ref->source == join.sources.front() && ref->definition() != nullptr ? ref : nullptr;
+}
+
+void SelectQuery::hint_top_rows() {
+  if (!context_.takes_shortcuts() || join.has_conditions() || limit == 0 || std::max(limit, offset) > UINT32_MAX)
+    return;
+  if (const ColumnRef* ref = sorted_column()) ref->source.top = {ref->column, order.front().descending, offset + limit};
+}
+
+// The table can then pass over most rows itself, before the WHERE sees them.
+void SelectQuery::tell_table_of_bar(const Value& first_key) {
+  const ColumnRef* ref = sorted_column();
+  if (ref == nullptr || (first_key.type() != Type::integer && first_key.type() != Type::real)) return;
+  const Comparison comparison = order.front().descending ? Comparison::greater_or_equal : Comparison::less_or_equal;
+  ref->source.cursor->narrow({ref->column, comparison, first_key});
 }
 
 // Leaving out a table's rows must change none of the wanted ones. So the column must be the table's own or a key of

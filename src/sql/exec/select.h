@@ -35,6 +35,8 @@ class SelectQuery final : public Query {
   bool complete_row();
   void run_sorted(const RowConsumer& consume);
   bool collect(std::uint64_t wanted, std::span<const Value> last, MemoryRows& rows);
+  void tell_table_of_bar(const Value& first_key);
+  [[nodiscard]] const ColumnRef* sorted_column() const;  // The first sort key, if a plain scan takes it from its table.
   void thin_out(std::uint64_t wanted, MemoryRows& rows);
   [[nodiscard]] bool is_plain_scan() const;  // Of one table, with no stage between it and the sort.
   [[nodiscard]] bool is_repeatable() const;  // A second pass is cheap, and gives the same rows.

@@ -86,7 +86,7 @@ struct Regression {
 class Ranking {
  public:
   Ranking(const StatementRead& read, const report::Snapshot& timeline)
-      : read_(read), timeline_(timeline), step_(timeline.spec().retention.step), cells_(&read.statement.memory()) {
+      : read_(read), timeline_(timeline), step_(timeline.spec().retention.step), steps_of_(&read.statement.memory()) {
     const WallTime now = read.sources.clock.wall();
     const std::size_t first = index_of(now - (kRecentSteps + kBaselineSteps) * step_);
     // Until there is history enough, the newer half is compared with the older.
@@ -105,28 +105,22 @@ class Ranking {
     }
     for (std::uint32_t index = 0; index < steps_.size(); ++index) {
       if (!is_read[index] || !steps_[index]->chunk) continue;
-      std::uint32_t cell = 0;
-      for (const report::RowId row : steps_[index]->chunk->rows()) cells_[row].push_back({index, cell++});
+      for (const report::Cell cell : *steps_[index]->chunk) steps_of_[cell.row()].push_back(index);
     }
   }
 
   [[nodiscard]] std::vector<Regression> rows() {
-    read_.statement.charge(2 * cells_.size() * sizeof(Regression));
+    read_.statement.charge(2 * steps_of_.size() * sizeof(Regression));
     std::vector<Regression> rows;
-    for (const auto& [row, cells] : cells_) {
+    for (const auto& [row, steps] : steps_of_) {
       read_.statement.check_interrupt();
-      if (cells.back().step >= baseline_.begin) rows.push_back(compare(*timeline_.key(row, 0), cells));
+      if (steps.back() >= baseline_.begin) rows.push_back(compare(row));
     }
     std::ranges::sort(rows, {}, [](const Regression& row) { return std::pair(-row.score, row.script_name); });
     return rows;
   }
 
  private:
-  struct Cell {
-    std::uint32_t step;
-    std::uint32_t index;
-  };
-
   [[nodiscard]] std::size_t index_of(WallTime time) const {
     return std::ranges::lower_bound(steps_, time, {}, &report::Step::time) - steps_.begin();
   }
@@ -145,15 +139,15 @@ class Ranking {
     return period(begin, end);
   }
 
-  [[nodiscard]] Side side_of(std::span<const Cell> cells, const Period& period) {
+  [[nodiscard]] Side side_of(report::RowId row, const Period& period) {
     Side side{period.seconds};
-    for (const Cell cell : cells) {
-      if (cell.step < period.begin || cell.step >= period.end) continue;
-      const report::Chunk& chunk = *steps_[cell.step]->chunk;
-      chunk.read_amounts(cell.index, amounts_);
+    for (const std::uint32_t step : steps_of_[row]) {
+      if (step < period.begin || step >= period.end) continue;
+      const report::Cell cell = steps_[step]->chunk->find(row).value();
+      cell.read_amounts(amounts_);
       side.requests += report::to_double(amounts_[report::ReportSpec::kCount]);
       side.errors += report::to_double(amounts_.back());
-      sum_.add(chunk.histogram(cell.index, 0));
+      sum_.add(cell.histogram(0));
     }
     sum_.take(side.times);
     return side;
@@ -171,13 +165,14 @@ class Ranking {
     return periods;
   }
 
-  [[nodiscard]] Regression compare(std::string_view script, std::span<const Cell> cells) {
+  [[nodiscard]] Regression compare(report::RowId row) {
     constexpr double kClearlyMore = 0.25;
-    const Side now = side_of(cells, recent_);
-    Side before = side_of(cells, baseline_);
+    const std::string_view script = *timeline_.key(row, 0);
+    const Side now = side_of(row, recent_);
+    Side before = side_of(row, baseline_);
     double worst = harm(before, now);
     for (const Period& period : now.requests > 0 ? other_baselines(script) : std::vector<Period>()) {
-      Side other = side_of(cells, period);
+      Side other = side_of(row, period);
       if (const double score = harm(other, now); score > worst + kClearlyMore) {
         worst = score;
         before = std::move(other);
@@ -196,7 +191,7 @@ class Ranking {
   Period baseline_;
   std::vector<Period> earlier_;
   std::vector<std::pair<const incident::Incident*, Period>> before_incidents_;
-  std::pmr::map<report::RowId, std::pmr::vector<Cell>> cells_;
+  std::pmr::map<report::RowId, std::pmr::vector<std::uint32_t>> steps_of_;  // The indexes of those that have each row.
   // Up to that of the errors.
   std::vector<report::Amount> amounts_ =
       std::vector<report::Amount>(timeline_.spec().find(report::count_of_errors(report::Level::request)).value() + 1);

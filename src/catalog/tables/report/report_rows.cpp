@@ -75,7 +75,7 @@ class StepPosition {
     const auto label = [](const report::Step& step) { return step.time.time_since_epoch().count(); };
     const auto first = std::ranges::lower_bound(steps, time.low, {}, label);
     steps_ = {first, std::ranges::upper_bound(first, steps.end(), time.high, {}, label)};
-    next_ = 0;
+    next_ = steps_.empty() ? report::Chunk::Iterator() : step().chunk->begin();
     lacks_any_ = std::ranges::any_of(steps_, [](const report::Step& step) {
       return step.caveats.lacking.measures.any() || step.caveats.lacking.histograms.any();
     });
@@ -84,19 +84,21 @@ class StepPosition {
   bool next() {
     amounts_read_ = 0;
     binned_.reset();
-    if (!steps_.empty() && next_ == step().chunk->size()) {
+    if (next_ == report::Chunk::end()) {
+      if (steps_.size() < 2) return false;
       steps_ = steps_.subspan(1);
-      next_ = 0;
+      next_ = step().chunk->begin();
     }
+    cell_ = *next_;
     ++next_;
-    return !steps_.empty();
+    return true;
   }
 
   [[nodiscard]] static bool has_events() { return true; }
   [[nodiscard]] const report::Step& step() const { return steps_.front(); }
-  [[nodiscard]] report::RowId row() const { return step().chunk->rows()[next_ - 1]; }
+  [[nodiscard]] report::RowId row() const { return cell_.row(); }
   [[nodiscard]] double seconds() const { return to_seconds(step().covered); }
-  [[nodiscard]] HistogramView histogram(std::size_t index) const { return step().chunk->histogram(next_ - 1, index); }
+  [[nodiscard]] HistogramView histogram(std::size_t index) const { return cell_.histogram(index); }
   [[nodiscard]] bool lacks(const ReportColumn& column) const {
     return lacks_any_ && column.is_among(step().caveats.lacking);
   }
@@ -105,7 +107,7 @@ class StepPosition {
   double total(std::size_t index) {
     if (index >= amounts_read_) {
       amounts_read_ = index == 0 ? 1 : amounts_.size();
-      step().chunk->read_amounts(next_ - 1, std::span(amounts_).first(amounts_read_));
+      cell_.read_amounts(std::span(amounts_).first(amounts_read_));
     }
     return report::to_double(amounts_[index]);
   }
@@ -121,7 +123,8 @@ class StepPosition {
  private:
   const report::Snapshot& snapshot_;
   std::span<const report::Step> steps_;
-  std::size_t next_ = 0;
+  report::Chunk::Iterator next_;
+  report::Cell cell_;
   bool lacks_any_ = false;
   std::vector<report::Amount> amounts_;
   std::size_t amounts_read_ = 0;
@@ -149,9 +152,22 @@ class ReportCursor final : public sql::Cursor {
     }
     read_.shortfall.check(time);
     position_.start(time);
+    bar_.reset();
   }
 
-  bool next() override { return position_.next(); }
+  void narrow(const sql::Constraint& constraint) override {
+    const ReportColumn& column = layout_.columns[constraint.column];
+    if (!column.follows_total() || !position_.has_events()) return;
+    bar_ = {&column, constraint.comparison == sql::Comparison::greater_or_equal ? 1.0 : -1.0,
+            real_of(constraint.value)};
+  }
+
+  bool next() override {
+    while (position_.next()) {
+      if (!bar_ || position_.lacks(*bar_->column) || passes_bar()) return true;
+    }
+    return false;
+  }
 
   Value get(std::size_t index) override {
     const ReportColumn& column = layout_.columns[index];
@@ -160,6 +176,22 @@ class ReportCursor final : public sql::Cursor {
   }
 
  private:
+  // Rows are wanted only if `column` is at least `value`, or with a negative `sign` at most.
+  struct Bar {
+    const ReportColumn* column;
+    double sign;
+    double value;
+  };
+
+  static double real_of(const Value& number) {
+    return number.type() == sql::Type::real ? number.real() : static_cast<double>(number.integer());
+  }
+
+  bool passes_bar() {
+    const Value value = of_total(*bar_->column);
+    return value.is_null() || bar_->sign * (real_of(value) - bar_->value) >= 0;
+  }
+
   // A total, a rate or a share.
   [[gnu::always_inline]] Value of_total(const ReportColumn& column) {
     const double sum = position_.total(column.index);
@@ -247,6 +279,7 @@ class ReportCursor final : public sql::Cursor {
   const ReportRead& read_;
   const ReportLayout& layout_;
   Position position_;
+  std::optional<Bar> bar_;
   bool has_warned_ = false;
   std::string text_;  // No layout has two columns that need it.
 };

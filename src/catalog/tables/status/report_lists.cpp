@@ -16,10 +16,21 @@ struct Active {
   TableRef table;
   const ReportStats& stats;
   std::size_t sharing_tables = 0;
+  std::size_t rows = stats.rows;
 
   [[nodiscard]] const ReportLayout& layout() const { return *table->provider().layout; }
   [[nodiscard]] std::uint64_t serial() const { return table->provider().report()->serial; }
 };
+
+// The builder does not know how many rows a report of a family has: that takes a read.
+void count_rows_in_families(std::span<Active> active, const StatementRead& read) {
+  for (Active& each : active) {
+    if (each.layout().spec.family == 0) continue;
+    report::ReadRequest request = request_for(read.statement);
+    request.reports = {each.table->provider().report()};
+    each.rows = read.sources.builder.read(request).reports.front()->stats.rows;
+  }
+}
 
 template <bool kPinba2Only>
 std::vector<Active> read_active(const StatementRead& read) {
@@ -32,6 +43,7 @@ std::vector<Active> read_active(const StatementRead& read) {
     if (stats != read.reading.stats->end()) ++sharing[active.emplace_back(table, stats->second).serial()];
   }
   for (Active& each : active) each.sharing_tables = sharing[each.serial()];
+  count_rows_in_families(active, read);
   return active;
 }
 
@@ -48,7 +60,7 @@ std::string path(const Active& active) { return path_of(active.table->info().nam
 
 std::uint64_t result_count(const Active& active) {
   const bool is_info = active.layout().family == ReportLayout::Family::classic && active.layout().spec.keys.empty();
-  return is_info ? active.stats.keyless_count : active.stats.rows;
+  return is_info ? active.stats.keyless_count : active.rows;
 }
 
 double microseconds_per_request(const Active& active) {
@@ -89,7 +101,7 @@ ProviderRef active_reports_provider() {
           .add("ru_stime_per_packet", [](const Active&) { return 0.0; })  // The column before it has both kinds.
           .add("use_cnt", &Active::sharing_tables)
           .add("flags", described(&ReportLayout::Description::flags))
-          .add("row_count", stat(&ReportStats::rows))
+          .add("row_count", &Active::rows)
           .add("bytes", stat(&ReportStats::bytes))
           .add("cpu_seconds", stat(&ReportStats::cpu))
           .add("covered_seconds", stat(&ReportStats::covered))

@@ -40,6 +40,7 @@ std::vector<Statistic> collect_statistics(const Sources& sources) {
   gauge("reports", reports.reports, "Reports that are running.");
   gauge("report_bytes", reports.bytes, "Memory that reports use.");
   gauge("report_bytes_max", reports.bytes_max, "Memory that reports may use.");
+  gauge("sample_bytes", reports.sample_bytes, "The part of the reports' memory that samples use.");
   gauge("report_held_bytes", reports.held_bytes, "Memory that reports have let go of, and statements keep alive.");
   gauge("definition_bytes", sources.builder.definition_memory().used(), "Memory that tables and views take to define.");
   counter("report_overflow_events", reports.overflow_events,

@@ -1,0 +1,41 @@
+#include "report/task_runner.h"
+
+#include "pinbad/base/thread.h"
+
+namespace pinbad::report {
+
+TaskRunner::TaskRunner(std::size_t helper_count) {
+  while (helpers_.size() < helper_count) {
+    helpers_.push_back(start_thread("builder-helper", [this](const std::stop_token& stop) { help(stop); }));
+  }
+}
+
+void TaskRunner::run_some(Tasks& tasks) {
+  std::unique_lock lock(mutex_);
+  if (tasks.wants_help) {
+    tasks_ = &tasks;
+    has_tasks_.notify_all();
+  }
+  do {
+    run_one(tasks, tasks.begin++, lock);
+  } while (tasks.begin < tasks.end && tasks.may_start(tasks.begin, running_));
+  tasks_ = nullptr;
+  is_idle_.wait(lock, [this] { return running_ == 0; });
+}
+
+void TaskRunner::help(const std::stop_token& stop) {
+  const auto has_task = [this] {
+    return tasks_ != nullptr && tasks_->begin < tasks_->end && tasks_->may_start(tasks_->end - 1, running_);
+  };
+  for (std::unique_lock lock(mutex_); has_tasks_.wait(lock, stop, has_task);) run_one(*tasks_, --tasks_->end, lock);
+}
+
+void TaskRunner::run_one(const Tasks& tasks, std::size_t task, std::unique_lock<std::mutex>& lock) {
+  ++running_;
+  lock.unlock();
+  tasks.run(task);
+  lock.lock();
+  if (--running_ == 0) is_idle_.notify_one();
+}
+
+}  // namespace pinbad::report
