@@ -1,8 +1,10 @@
 add_executable(loadgen loadgen.cpp)
 
-add_executable(inprocess inprocess.cpp)
-target_include_directories(inprocess PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(inprocess PRIVATE pinbad_catalog pinbad_proto)
+foreach(program IN ITEMS inprocess soak)
+  add_executable(${program} ${program}.cpp)
+  target_include_directories(${program} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${program} PRIVATE pinbad_catalog pinbad_proto)
+endforeach()
 
 add_executable(incidents incidents.cpp)
 target_link_libraries(incidents PRIVATE simulation)

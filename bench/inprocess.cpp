@@ -2,88 +2,20 @@
 // hour of timelines, and how cost grows with size. Times are the CPU time of all threads.
 
 #include <algorithm>
-#include <ctime>
-#include <filesystem>
 #include <functional>
+#include <future>
 #include <map>
 
-#include <absl/cleanup/cleanup.h>
 #include <fmt/core.h>
 
 #include "ingest/pinba/decoder.h"
 #include "pinba.pb.h"
-#include "support/stack.h"
-#include "workload.h"
+#include "rig.h"
 
 namespace pinbad::bench {
 namespace {
 
 using namespace std::chrono_literals;
-
-std::string_view text(std::span<char> bytes) { return {bytes.data(), bytes.size()}; }
-
-double nanoseconds(const std::function<void()>& work) {
-  const std::clock_t before = std::clock();
-  work();
-  return 1e9 * static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC;
-}
-
-class Rig : public test::Stack {
- public:
-  explicit Rig(Duration window = 900s, std::size_t report_memory = std::size_t{512} << 20U)
-      : Stack({.pool = {}, .builder = {.window = window, .memory = report_memory}, .catalog = {.window = window}}) {}
-
-  explicit Rig(const Options& options) : Stack(options) {}
-
-  void start(const std::string& comment) {
-    const std::string name = fmt::format("t{}", tables_++);
-    query(fmt::format("CREATE TABLE {} ENGINE=PINBA COMMENT='{}'", name, comment));
-    query("SELECT COUNT(*) FROM " + name);
-  }
-
-  void start_standard_reports() {
-    for (int number = 1; number <= 18; ++number) start(fmt::format("report{}", number));
-    for (const char* type :
-         {"tag_info:group", "tag2_info:group,server", "tag_report:group", "tag2_report:group,operation"}) {
-      start(fmt::format("{}::95,99", type));
-    }
-  }
-
-  void send_access_logs() { protocol_ = ingest::Protocol::access_log; }
-
-  // Sends the next `count` datagrams at `rate` a second, and counts them once a second. Returns nanoseconds for each.
-  double send(const std::function<std::string_view(std::uint64_t)>& datagram, std::uint64_t count, std::uint64_t rate) {
-    const std::uint64_t burst = std::clamp<std::uint64_t>(rate / 400, 1, 50);
-    std::vector<ingest::Datagram> batch(burst, {*Address::parse("127.0.0.1"), {}});
-    const double total = nanoseconds([&] {
-      for (const std::uint64_t end = sent_ + count; sent_ < end;) {
-        for (ingest::Datagram& slot : batch) slot.payload = datagram(sent_++);
-        intake.accept(0, batch, clock.moment(), protocol_);
-        clock.advance(Duration(1s) * burst / rate);
-        if (sent_ % rate == 0) builder.catch_up();
-      }
-      builder.catch_up();
-    });
-    return total / static_cast<double>(count);
-  }
-
-  double send(Stream& stream, std::uint64_t count, std::uint64_t rate) {
-    return send([&](std::uint64_t position) { return text(stream.datagram(position)); }, count, rate);
-  }
-
-  // The median of five.
-  double query_milliseconds(std::string_view statement) {
-    std::array<double, 5> runs{};
-    for (double& run : runs) run = nanoseconds([&] { query(statement); }) / 1e6;
-    std::ranges::sort(runs);
-    return runs[2];
-  }
-
- private:
-  ingest::Protocol protocol_ = ingest::Protocol::pinba;
-  int tables_ = 0;
-  std::uint64_t sent_ = 0;
-};
 
 void decoder() {
   constexpr std::uint64_t kCount = 2000;
@@ -131,29 +63,73 @@ void window() {
   rig.send(stream, 900 * 20'000, 20'000);
   fmt::print("a full 15-minute window of `plain` at 20,000 requests/s: {:.0f} ns a request",
              rig.send(stream, 60 * 20'000, 20'000));
-  fmt::print(", {} MiB of reports\n", rig.builder.usage().bytes >> 20U);
+  fmt::print(", {:.0f} MiB of reports and {:.0f} of samples\n",
+             rig.mebibytes("report_bytes") - rig.mebibytes("sample_bytes"), rig.mebibytes("sample_bytes"));
   for (const char* table : {"report_by_script_name", "report_by_hostname_script_and_status"}) {
-    fmt::print("  SELECT * FROM {}: {} rows, {:.0f} ms\n", table,
+    fmt::print("  SELECT * FROM {}: {} rows, {:.1f} ms\n", table,
                rig.query(fmt::format("SELECT COUNT(*) FROM {}", table))[0],
                rig.query_milliseconds(fmt::format("SELECT * FROM {}", table)));
   }
 }
 
-// The files are in memory, since a day of waiting for a disk would show nothing.
-void keep_history() {
-  std::string directory = "/dev/shm/pinbad-bench-XXXXXX";
-  if (mkdtemp(directory.data()) == nullptr) throw std::system_error(errno, std::system_category(), directory);
-  const absl::Cleanup remove([&] { std::filesystem::remove_all(directory); });
-  test::Stack::Options options{.pool = {}};
-  options.catalog.open_history_disk = [&] { return history::open_disk(directory); };
-  const auto mebibytes = [](const Rig& rig, std::string_view name) {
-    const std::vector<Statistic> all = rig.catalog->statistics();
-    return static_cast<double>(std::ranges::find(all, name, &Statistic::name)->value) / kMiB;
+// Counts a backlog of `timers`, and returns the requests a second by the wall clock.
+double count_backlog(std::size_t threads) {
+  // The builder waits in this filter while the pool fills.
+  struct Gate final : report::ExpressionTest {
+    explicit Gate(std::shared_future<void> when) : opened(std::move(when)) {}
+    report::Verdict judge_text(std::optional<std::string_view> /*text*/) override { return report::Verdict::fails; }
+    report::Verdict judge_number(std::uint64_t /*number*/) override {
+      opened.wait();
+      return report::Verdict::fails;
+    }
+    std::shared_future<void> opened;
   };
+  constexpr std::uint64_t kBacklog = 900'000;
+  static Stream stream(Workload::timers, 1, kCycle);
+  Rig rig({.pool = {}, .builder = {.threads = threads}});
+  rig.start_standard_reports();
+  rig.send(stream, 100'000, 20'000);
+
+  std::promise<void> opening;
+  report::ReportRef gate =
+      rig.builder.acquire({.filters = {{{pool::field("status")}, report::Filter::Expression{}}}},
+                          [&](const report::Filter&) { return std::make_unique<Gate>(opening.get_future()); });
+  rig.builder.start(gate);
+  rig.builder.catch_up();
+  for (std::uint64_t i = 0; i < kBacklog; ++i) {
+    rig.Stack::send(text(stream.datagram(i)));
+    rig.clock.advance(50us);
+  }
+  gate.reset();
+  const auto start = std::chrono::steady_clock::now();
+  opening.set_value();
+  rig.builder.catch_up();
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  if (rig.query("SELECT req_count FROM info")[0] != std::to_string(kBacklog + 100'000)) {
+    throw std::runtime_error("not all of the backlog was counted");
+  }
+  return kBacklog / elapsed.count();
+}
+
+void threads() {
+  std::array<double, 5> ratios{};
+  for (double& ratio : ratios) {
+    const double one = count_backlog(1);
+    const double two = count_backlog(2);
+    fmt::print("`timers` counted a second: {:.0f} on one thread, {:.0f} on two\n", one, two);
+    ratio = two / one;
+  }
+  std::ranges::sort(ratios);
+  fmt::print("{:.2f} times at the median\n", ratios[2]);
+}
+
+void keep_history() {
+  const ScratchDirectory directory;
+  test::Stack::Options options = directory.options();
   const auto describe = [&](Rig& rig) {
     fmt::print("  rows and requests by script: {}; {:.0f} MiB on disk\n",
                rig.query("SELECT COUNT(*), SUM(req_count) FROM timeline_by_script_name")[0],
-               mebibytes(rig, "history_bytes"));
+               rig.mebibytes("history_bytes"));
   };
   {
     Rig rig(options);
@@ -163,17 +139,17 @@ void keep_history() {
     for (; options.later < 24h; options.later += history::History::kSaveEvery) {
       rig.send(stream, 5000, 500);
       saving += nanoseconds([&] { rig.catalog->history()->save().value(); });
-      most_on_disk = std::max(most_on_disk, mebibytes(rig, "history_bytes"));
+      most_on_disk = std::max(most_on_disk, rig.mebibytes("history_bytes"));
     }
     fmt::print(
         "a day of 500 scripts at 500 requests/s: {:.0f} MiB written, in {:.0f} s of CPU; {:.0f} MiB on disk at most\n",
-        mebibytes(rig, "history_written_bytes"), saving / 1e9, most_on_disk);
+        rig.mebibytes("history_written_bytes"), saving / 1e9, most_on_disk);
     describe(rig);
   }
   std::optional<Rig> rig;
   const double starting = nanoseconds([&] { rig.emplace(options); });
   fmt::print("it comes back in {:.2f} s of CPU, and takes {:.0f} MiB of memory\n", starting / 1e9,
-             mebibytes(*rig, "report_bytes"));
+             rig->mebibytes("report_bytes"));
   describe(*rig);
 }
 
@@ -229,8 +205,9 @@ void ingest(Workload workload) {
 }
 
 int run(std::span<char*> names) {
-  const std::map<std::string_view, void (*)()> measurements{
-      {"decoder", decoder}, {"history", keep_history}, {"panel", panel}, {"scaling", scaling}, {"window", window}};
+  const std::map<std::string_view, void (*)()> measurements{{"decoder", decoder}, {"history", keep_history},
+                                                            {"panel", panel},     {"scaling", scaling},
+                                                            {"threads", threads}, {"window", window}};
   for (const std::string_view name : names) {
     if (const auto workload = parse_workload(name)) {
       ingest(*workload);
@@ -242,7 +219,7 @@ int run(std::span<char*> names) {
     }
   }
   if (names.empty())
-    fmt::print(stderr, "usage: inprocess decoder|history|panel|scaling|window|plain|timers|wide|churn ...\n");
+    fmt::print(stderr, "usage: inprocess decoder|history|panel|scaling|threads|window|plain|timers|wide|churn ...\n");
   return names.empty() ? 2 : 0;
 }
 

@@ -15,6 +15,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 import measure
 from measure import QUERIES, Connection, Json, Load, Server, fetch
@@ -22,8 +24,12 @@ from measure import QUERIES, Connection, Json, Load, Server, fetch
 Figures = dict[str, float]
 
 RATE = 20_000
-PINBAD = (f"exec {shlex.quote(str(measure.BUILD / 'pinbad'))} --port={{sql_port}} --pinba-address=127.0.0.1 "
-          "--pinba-port={udp_port}")
+OURS = measure.BUILD / "pinbad"
+
+
+def command(binary: Path, *flags: str) -> str:
+    return " ".join([f"exec {shlex.quote(str(binary))} --port={{sql_port}} --pinba-address=127.0.0.1",
+                     "--pinba-port={udp_port}", *flags])
 
 
 @dataclass
@@ -59,19 +65,21 @@ class Rig:
 
 
 @contextmanager
-def pinbad(*flags: str, access_logs: bool = False) -> Iterator[Rig]:
+def pinbad(*flags: str, access_logs: bool = False, binary: Path = OURS) -> Iterator[Rig]:
     log_port = measure.free_port(socket.SOCK_DGRAM) if access_logs else 0
-    with measure.running(" ".join([PINBAD, f"--access-log-port={log_port}", *flags])) as (server, db, udp_port):
+    log_flag = f"--access-log-port={log_port}" if access_logs else ""
+    with measure.running(command(binary, log_flag, *flags)) as (server, db, udp_port):
         rig = Rig(server, db, udp_port, log_port)
         measure.activate_reports(db, rig.load("timers", RATE))
         yield rig
 
 
-def cost(workload: str) -> Figures:
+def cost(binary: Path, workload: str) -> Figures:
     """A 9 s window and a pool of 50,000, so that a run of 15 s closes and expires slices and recycles blocks."""
     requests = 15 * RATE
     sink = measure.sink_ns(workload, RATE, 3 * RATE)
-    with pinbad("--pinba-stats-history=9", "--pinba-request-pool-size=50000", access_logs=workload == "nginx") as rig:
+    with pinbad("--pinba-stats-history=9", "--pinba-request-pool-size=50000", access_logs=workload == "nginx",
+                binary=binary) as rig:
         before, counted = rig.server.usage(), rig.status()["requests"]
         rig.polling(lambda: rig.load(workload, RATE).send(requests), rig.read_top5)
         measure.touch_reports(rig.db)
@@ -79,9 +87,9 @@ def cost(workload: str) -> Figures:
     return {f"ratio {workload}": spent / sink, f"us {workload}": spent / 1000, f"sink {workload}": sink / 1000}
 
 
-def capacity(workload: str, rate: int) -> Figures:
+def capacity(binary: Path, workload: str, rate: int) -> Figures:
     """A million requests at `rate`, then queries on them, then half of that rate beside queries."""
-    with pinbad() as rig:
+    with pinbad(binary=binary) as rig:
         ingest = measure.measure_ingest(rig.server, rig.db, rig.load(workload, rate), 1_000_000)
         top5, group_by = (measure.measure_query(rig.server, rig.db, QUERIES[name]) for name in ("top5", "raw_group_by"))
         half = (rate or ingest["achieved_rate"]) // 2
@@ -91,22 +99,23 @@ def capacity(workload: str, rate: int) -> Figures:
             f"group {workload}": group_by["median_ms"], f"beside {workload}": 100 * beside["loss"]}
 
 
-def many_rows() -> Figures:
-    with pinbad() as rig:
+def many_rows(binary: Path) -> Figures:
+    with pinbad(binary=binary) as rig:
         measure.measure_ingest(rig.server, rig.db, rig.load("wide", 100_000), 100_000)
         return {"top5 wide": measure.measure_query(rig.server, rig.db, QUERIES["top5"])["median_ms"],
+                "where wide": measure.measure_query(rig.server, rig.db, QUERIES["top5_where"])["median_ms"],
                 "all wide": measure.measure_query(rig.server, rig.db, QUERIES["select_all"])["server_cpu_ms"]}
 
 
-def quiet() -> Figures:
-    with pinbad() as rig:
+def quiet(binary: Path) -> Figures:
+    with pinbad(binary=binary) as rig:
         return {"rss idle": rig.server.usage().rss_mb, "cpu idle": rig.cpu_percent(lambda: time.sleep(4)),
                 "cpu 200": rig.cpu_percent(lambda: rig.load("plain", 200).send(1000))}
 
 
-MEASUREMENTS: list[Callable[[], Figures]] = [
-    lambda: cost("plain"), lambda: cost("timers"), lambda: cost("wide"), lambda: cost("churn"),
-    lambda: capacity("plain", 0), lambda: capacity("timers", 110_000), many_rows, quiet,
+MEASUREMENTS: list[Callable[[Path], Figures]] = [
+    *(partial(cost, workload=workload) for workload in ("plain", "timers", "wide", "churn")),
+    partial(capacity, workload="plain", rate=0), partial(capacity, workload="timers", rate=110_000), many_rows, quiet,
 ]
 
 TABLE = """\
@@ -122,6 +131,7 @@ TABLE = """\
 | RSS idle, MiB | 682 | 38 | {rss idle:.0f} |
 | RSS with 1M raw requests, MiB: `plain` / `timers` | 829 / 3,178 | | {rss plain:.0f} / {rss timers:.0f} |
 | Top 5 of 500 / of 100,000 rows, ms | 0.7 / 99 | | {top5 plain:.2f} / {top5 wide:.1f} |
+| The same of 100,000 with a WHERE, ms | | | {where wide:.1f} |
 | `SELECT *` of 100,000 rows, server CPU ms | 485 | | {all wide:.0f} |
 | GROUP BY over 1M raw requests, ms | 543 | | {group plain:.0f} |
 | Share of a core: idle / at 200 requests/s | | | {cpu idle:.2f}% / {cpu 200:.2f}% |
@@ -132,20 +142,24 @@ TABLE = """\
 | pinbad | {us plain:.1f} | {us timers:.1f} | {us wide:.1f} | {us churn:.1f} |"""
 
 
-def table(rounds: int) -> None:
-    runs: dict[str, list[float]] = defaultdict(list)
+def table(rounds: int, binaries: list[Path]) -> None:
+    """The binaries take turns at each measurement, so that the machine's moods touch them alike."""
+    runs: dict[Path, dict[str, list[float]]] = {binary: defaultdict(list) for binary in binaries}
     for measurement in MEASUREMENTS * rounds:
-        figures = measurement()
-        print(", ".join(f"{name} {value:.3f}" for name, value in figures.items()), file=sys.stderr)
-        for name, value in figures.items():
-            runs[name].append(value)
-    print(TABLE.format_map({name: statistics.median(values) for name, values in runs.items()}))
+        for binary in binaries:
+            figures = measurement(binary)
+            print(binary, ", ".join(f"{name} {value:.3f}" for name, value in figures.items()), file=sys.stderr)
+            for name, value in figures.items():
+                runs[binary][name].append(value)
+    for binary in binaries:
+        medians = {name: statistics.median(values) for name, values in runs[binary].items()}
+        print(f"{binary}\n\n{TABLE.format_map(medians)}\n")
 
 
 def access_log() -> None:
     """The CPU for one of nginx's lines, and the loss among 3,000,000 of them at 150,000 a second, in three rounds."""
     for _ in range(3):
-        figures = cost("nginx")
+        figures = cost(OURS, "nginx")
         with pinbad(access_logs=True) as rig:
             ingest = measure.measure_ingest(rig.server, rig.db, rig.load("nginx", 150_000), 3_000_000)
         print(f"{figures['us nginx']:.1f} µs a line, {figures['ratio nginx']:.2f} times the sink's "
@@ -205,7 +219,8 @@ def overload() -> None:
 def first_read() -> None:
     """The 18 base reports start from a pool that is full to its last block, while traffic and a poller go on."""
     rate = 50_000
-    with measure.running(f"{PINBAD} --pinba-pool-memory=400M") as (server, db, udp_port), server.connect() as other:
+    with measure.running(command(OURS, "--pinba-pool-memory=250M")) as (server, db, udp_port), \
+            server.connect() as other:
         rig = Rig(server, db, udp_port)
         rig.load("timers", 100_000).send(1_000_000)
         before = rig.status()["requests"]
@@ -284,10 +299,11 @@ def main() -> None:
               "access-log": access_log}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", nargs="?", default="table", choices=["table", *others])
-    parser.add_argument("--rounds", type=int, default=3, help="the table gives the median of these (%(default)s)")
+    parser.add_argument("--rounds", type=int, default=5, help="the table gives the median of these (%(default)s)")
+    parser.add_argument("--beside", type=Path, nargs="*", default=[], help="other builds of pinbad to make a table of")
     arguments = parser.parse_args()
     if arguments.what == "table":
-        table(arguments.rounds)
+        table(arguments.rounds, [OURS, *arguments.beside])
     else:
         others[arguments.what]()
 
