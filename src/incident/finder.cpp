@@ -108,10 +108,12 @@ class Finder::Impl {
     });
   }
 
-  // Gives each key that the incident changed its old baseline back.
+  // Gives each key that the incident changed its old baseline back. A flood of the whole site has changed even the keys
+  // too thin to show it, which would seem silent after it.
   void forget_changes_from(const Incident& incident) {
+    const bool changed_all = incident.kind == Kind::traffic && incident.cause.scope.empty();
     for (auto& [key, series] : series_) {
-      const WallTime changed = series.review(incident.kind).baseline_from;
+      const WallTime changed = changed_all ? incident.started : series.review(incident.kind).baseline_from;
       if (changed >= incident.started - steps(kTogether)) series.forget_from(std::min(changed, incident.started));
     }
   }
