@@ -211,10 +211,16 @@ class Finder::Impl {
         if (abs(symptom.start - comparison.start) > leeway || ++verdicts > kVerdictsMax) return false;
         const Signal signal = symptom.metric.signal;
         const auto known = known_incidents(kind_of(signal), comparison);
+        // These samples would take for its baseline an incident that may be its cause.
+        if (known_incidents(kind_of(signal), comparison_for(symptom)).size() > known.size()) return false;
         const Investigation& investigation = investigations.try_emplace(signal, table, signal, known).first->second;
         Verdict verdict = investigation.verify(symptom);
         if (verdict == Verdict::confirmed && signal == Signal::silence && is_replaced(symptom.key, symptom.start)) {
           verdict = Verdict::accounted_for;
+        }
+        // A job's brief effect on the mix must not cost a slow leak its baseline.
+        if (verdict == Verdict::accounted_for && kind_of(signal) == Kind::memory && !symptom.large && known.empty()) {
+          verdict = Verdict::doubtful;
         }
         if (verdict == Verdict::confirmed && try_report(symptom, investigation, table)) {
           verdict = Verdict::accounted_for;
@@ -248,8 +254,10 @@ class Finder::Impl {
         symptom.large &&
         (is_page || is_of_rate(kind) || investigation.shift(symptom).exceeds(threshold, kind == Kind::slower ? 3 : 2));
     const Shift shift = investigation.shift(cause);
-    const bool is_clear = symptom.large ? shift.exceeds(0, kind == Kind::slower ? 4 : 2)
-                                        : shift.exceeds(0, 6) && shift.exceeds(0.7 * threshold, 1);
+    // The timeline and the description include what known incidents did, which alone can double a p95.
+    const bool is_clear = symptom.large && !investigation.leaves_out_incidents()
+                              ? shift.exceeds(0, kind == Kind::slower ? 4 : 2)
+                              : shift.exceeds(0, 6) && shift.exceeds(0.7 * threshold, 1);
     const bool cause_is_large = (is_large(description.requests) || is_large(description.timer)) && is_clear;
     if (!key_is_large && !cause_is_large) return false;
     report(symptom, cause, describe(table, symptom, cause), table);

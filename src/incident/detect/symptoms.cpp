@@ -20,8 +20,9 @@ constexpr std::size_t kChangePeriodsMin = 5;
 constexpr double kRequestsMin = 30;  // On each side.
 constexpr double kRecentSteps = 30;  // A rate that takes longer to rise is a swell, and no flood.
 constexpr double kFloodRateMin = 5;  // Requests a step.
-// A real flood soon has far more, while a thin key that rises by chance on top of a busy minute just passes the usual.
-constexpr double kEvidenceOfFlood = 1.5 * kEvidenceToBelieve;
+// Rates wander with the site's, so a thin key passes the usual evidence by chance. A real flood or silence soon has
+// more.
+constexpr double kEvidenceOfRate = 1.5 * kEvidenceToBelieve;
 constexpr double kThinRequests = 5;  // A key with fewer in a step is searched only now and then.
 constexpr double kSilentStepsMin = 8;
 constexpr double kDilutedShare = 0.25;  // A change this far towards its threshold may reach it in a part of the key.
@@ -285,7 +286,7 @@ bool is_established(const Series& series) { return !series.is_newcomer || series
 // Not a rare page that has a few visitors, a new key that is being phased in, or a job that runs now and then.
 bool is_flood(const Key& key, const Series& series, const Symptom& symptom) {
   const double rate = ratio_of(Signal::rate, activity_of(series.periods(symptom.start)).sums).value();
-  return symptom.large && symptom.evidence >= kEvidenceOfFlood &&
+  return symptom.large && symptom.evidence >= kEvidenceOfRate &&
          rate >= std::max(kFloodRateMin, 2 * series.burst_rate()) &&
          (key.dimension == Dimension::script_name || is_established(series));
 }
@@ -298,7 +299,7 @@ std::optional<Symptom> find_silence(const Key& key, const Series& series, Durati
   const std::vector<Ratio> ratios = ratios_of({Signal::silence}, baseline);
   const Ratio was = sum_of(ratios);
   const double evidence = evidence_of_change(Signal::silence, was, {0, series.idle_steps()});
-  if (was.base < kBaselineStepsMin || evidence / dispersion(Signal::silence, ratios) < kEvidenceToBelieve) return {};
+  if (was.base < kBaselineStepsMin || evidence / dispersion(Signal::silence, ratios) < kEvidenceOfRate) return {};
   return Symptom{
       .metric = {Signal::silence},
       .baseline_start = baseline.front().start,

@@ -22,6 +22,7 @@ class Investigation {
   // What the `known` incidents did is taken out of the samples first.
   Investigation(const SampleTable& table, Signal signal, std::span<const Incident* const> known);
 
+  [[nodiscard]] bool leaves_out_incidents() const { return !known_.empty(); }
   [[nodiscard]] Verdict verify(const Symptom& symptom) const;
 
   // How much the symptom's key, or a cause, changed in the samples.

@@ -44,7 +44,7 @@ Population Population::of_rates(const SampleTable& table, std::vector<Member> me
 
 Population Population::of_values(const SampleTable& table, const std::vector<Member>& members, double drift) {
   constexpr double kKnownFrom = 3;
-  constexpr double kRareUpTo = 10;
+  constexpr double kRareUpTo = 10;  // Requests, of which the samples may be only a few.
   const auto peers_key = [&](const Member& member) {
     return std::pair(table.terms(*member.request).front(), member.tag_set.value_or(0));
   };
@@ -60,7 +60,7 @@ Population Population::of_values(const SampleTable& table, const std::vector<Mem
   compared.reserve(members.size());
   for (Member member : members) {
     const Sides& own = peers[peers_key(member)];
-    if (own.before.count < kKnownFrom && own.during.count > kRareUpTo) continue;
+    if (own.before.count < kKnownFrom && own.during.count >= kKnownFrom && own.during.weight > kRareUpTo) continue;
     member.value -= (own.before.count < kKnownFrom ? rare : own).before.mean();
     compared.push_back(member);
   }
