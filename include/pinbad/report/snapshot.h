@@ -108,12 +108,8 @@ struct Snapshot {
 
   // Of an additive measure, over all that the report holds.
   [[nodiscard]] double total(RowId row, std::size_t measure) const {
-    Amount sum = 0;
-    for_each_part(row, [&](RowId part) {
-      sum += (*total_pages[part / kPageIds])[part % kPageIds * totals.size() + measure];
-      if (!carries.empty()) sum += carried(part, measure);
-    });
-    return to_double(sum);
+    const bool is_plain = next_in_group.empty() && carries.empty();
+    return is_plain ? static_cast<double>(low_bits(row, measure)) : total_of_parts(row, measure);
   }
 
   // Calls visit(id) for each row of the pages and chunks that is part of this one.
@@ -126,7 +122,10 @@ struct Snapshot {
   [[nodiscard]] std::size_t list_bytes() const;
 
  private:
-  [[nodiscard]] Amount carried(RowId row, std::size_t measure) const;
+  [[nodiscard]] std::uint64_t low_bits(RowId row, std::size_t measure) const {
+    return (*total_pages[row / kPageIds])[row % kPageIds * totals.size() + measure];
+  }
+  [[nodiscard]] double total_of_parts(RowId row, std::size_t measure) const;
 };
 
 // Works out from a snapshot's chunks what rows keep no running total of, so that a percentile or a maximum costs the

@@ -19,9 +19,13 @@ std::size_t Snapshot::list_bytes() const {
          std::span(row_bits).size_bytes();
 }
 
-Amount Snapshot::carried(RowId row, std::size_t measure) const {
-  const auto found = carries.find({row, measure});
-  return found == carries.end() ? 0 : Amount{found->second} << 64U;
+double Snapshot::total_of_parts(RowId row, std::size_t measure) const {
+  Amount sum = 0;
+  for_each_part(row, [&](RowId part) {
+    sum += low_bits(part, measure);
+    if (const auto high = carries.find({part, measure}); high != carries.end()) sum += Amount{high->second} << 64U;
+  });
+  return to_double(sum);
 }
 
 // Each cell is in another chunk, and so a cache miss. Finding all before any is read lets those overlap.
