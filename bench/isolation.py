@@ -16,7 +16,7 @@ import pymysql
 
 import measure
 from measure import fetch
-from table import PINBAD, Rig, pinbad
+from table import OURS, Rig, command, pinbad
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/e2e"))
 from wire import Request, Timer, encode  # noqa: E402
@@ -28,7 +28,7 @@ SMALL_BOUND = 16 + 32 + 16 + 48
 @contextmanager
 def bare(*flags: str) -> Iterator[Rig]:
     """A daemon with only what runs by default."""
-    with measure.running(" ".join([PINBAD, *flags])) as (server, db, udp_port):
+    with measure.running(command(OURS, *flags)) as (server, db, udp_port):
         yield Rig(server, db, udp_port)
 
 

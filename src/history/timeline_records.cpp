@@ -58,9 +58,10 @@ void encode_step(const PortableStep& step, KeyNumbers& numbers, disk::Record& re
     }
     for (const std::vector<Bin>& bins : histograms) {
       body.add_bin_counts(bins.size());
-      for (std::uint32_t previous = 0; const Bin& bin : bins) {
-        body.add_bucket_gaps(bin.bucket - std::exchange(previous, bin.bucket));
-        body.add_sample_counts(bin.count);
+      for (std::uint32_t previous = 0; const auto [bucket, count] : bins) {
+        const std::uint64_t gap = bucket - std::exchange(previous, bucket);
+        if (count <= 2 || gap != 1) body.add_bins(gap * 4 + std::min<std::uint64_t>(count, 3));
+        if (count > 2) body.add_bins(gap == 1 ? count * 4 : count);
       }
     }
   }
@@ -99,7 +100,6 @@ class StepDecoder {
     if (step.covered < Duration(0) || step.covered > std::chrono::years(10) ||
         std::cmp_not_equal(body_.amounts_size(), rows * format_.measures.size()) ||
         std::cmp_not_equal(body_.bin_counts_size(), rows * format_.histograms.size()) ||
-        body_.bucket_gaps_size() != body_.sample_counts_size() ||
         !read_bits(body_.lacking_measures(), step.caveats.lacking.measures) ||
         !read_bits(body_.lacking_histograms(), step.caveats.lacking.histograms)) {
       return false;
@@ -138,11 +138,13 @@ class StepDecoder {
 
   bool read_bins(std::vector<Bin>& bins) {
     const std::uint32_t size = body_.bin_counts(next_histogram_++);
-    if (std::cmp_greater(size, body_.bucket_gaps_size() - next_bin_)) return false;
-    bins.reserve(size);
-    for (std::uint64_t bucket = 0; bins.size() < size; ++next_bin_) {
-      const std::uint32_t gap = body_.bucket_gaps(next_bin_);
-      const std::uint64_t count = body_.sample_counts(next_bin_);
+    // Past the end it gives 0, which is no valid count.
+    const auto next_number = [this] { return next_bin_ < body_.bins_size() ? body_.bins(next_bin_++) : 0; };
+    for (std::uint64_t bucket = 0; bins.size() < size;) {
+      const std::uint64_t number = next_number();
+      const std::uint64_t form = number % 4;
+      const std::uint64_t gap = form == 0 ? 1 : number / 4;
+      const std::uint64_t count = form == 3 ? next_number() : form == 0 ? number / 4 : form;
       bucket += gap;
       if (bucket > last_bucket_ || (gap == 0 && !bins.empty()) || count == 0 || count >> 56U != 0) return false;
       bins.push_back({static_cast<std::uint32_t>(bucket), count});
