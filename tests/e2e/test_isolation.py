@@ -76,7 +76,7 @@ def test_a_new_client_is_answered_while_150_heavy_statements_run(start_daemon):
 def test_a_statement_that_keeps_too_much_old_data_is_cancelled_with_the_reason(start_daemon, in_background):
     daemon = start_daemon("--pinba-report-memory=4M", "--query-memory=1M", "--pinba-timeline-keys-max=2")
     statements = []
-    for number in range(14):
+    for number in range(30):  # Each keeps about a quarter of a MiB.
         daemon.send(Request(script=f"/{number}/{i}/" + "x" * 1000) for i in range(400))
         wait_for(lambda: daemon.value("SELECT COUNT(*) FROM report_by_script_name"), 400)
         statements.append(in_background(daemon, "SELECT SLEEP(50), script_name FROM report_by_script_name"))
