@@ -253,7 +253,9 @@ class RiseSearch {
     if (jump == 0 || !is_long_enough(sums(split.baseline + jump, periods_.size()), periods.size() - jump)) return {};
     const Ratio was = sum_of(ratios.first(jump));
     const Ratio is = sum_of(ratios.subspan(jump));
-    if (is_share(signal) && is.amount - is.base * was.value() < kAffectedMin) return {};
+    // A rare page's few bad requests are spread over many steps, so two such mishaps look like a change that lasts.
+    const bool is_thin = is.base < kThinRequests * sums(split.baseline + jump, periods_.size()).steps;
+    if (is_share(signal) && is.amount - is.base * was.value() < (is_thin ? 2 : 1) * kAffectedMin) return {};
     if (!lasts(signal, was.value(), ratios.subspan(jump))) return {};
 
     const std::optional<Place> ramp = fit_ramp(periods, ratios, jump);
