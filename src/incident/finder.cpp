@@ -27,6 +27,7 @@ constexpr std::size_t kVerdictsMax = 100;
 constexpr int kThoroughEvery = 4;
 constexpr int kDoubtLasts = 30;  // Then samples are asked again, even if the evidence has not grown.
 constexpr int kTogether = 3;     // Starts this close are one.
+constexpr int kRebound = 10;     // A thin key may date the end of a flood or a silence this late.
 constexpr int kSpreads = 30;     // A wider change this soon after a narrow one is the same, spreading.
 constexpr int kDatedUntil = 20;
 constexpr int kExplainedUntil = 45;
@@ -184,7 +185,7 @@ class Finder::Impl {
       const bool is_opposite = incident.kind != kind && is_of_rate(incident.kind) && is_of_rate(kind);
       if (incident.id == except || (incident.kind != kind && !is_opposite)) continue;
       if (incident.ended) {
-        const WallTime since = is_opposite ? comparison.start - steps(kTogether) : comparison.start + steps(kTogether);
+        const WallTime since = is_opposite ? comparison.start - steps(kRebound) : comparison.start + steps(kTogether);
         if (*incident.ended > since) known.push_back(&incident);
         continue;
       }
