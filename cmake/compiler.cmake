@@ -10,6 +10,8 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${PIN
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # g++ 12 reports overlapping copies inside std::string's operator+ that cannot happen.
   add_compile_options(-Wno-restrict)
+  # It takes the sources that a unity file includes for headers.
+  add_compile_options($<$<BOOL:${CMAKE_UNITY_BUILD}>:-Wno-subobject-linkage>)
 else()
   # clang 19 reports a deprecated call inside libstdc++ 12's own stable_sort. The g++ builds still warn of ours.
   add_compile_options(-Wno-deprecated-declarations)

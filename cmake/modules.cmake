@@ -19,6 +19,17 @@ function(pinbad_module name)
   target_link_libraries(pinbad_${name} PUBLIC ${ARG_LIBRARIES})
   target_compile_options(pinbad_${name} PRIVATE $<$<BOOL:${PINBAD_FUZZ}>:-fsanitize=fuzzer-no-link>)
 
+  # The debug presets compile each folder as one file, which is three times quicker. So a name must be unique in its
+  # folder, even in an unnamed namespace. SQL's function tables import clashing names, and stay apart.
+  set_target_properties(pinbad_${name} PROPERTIES UNITY_BUILD_MODE GROUP)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME folder)
+    if(NOT folder STREQUAL "functions")
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+    endif()
+  endforeach()
+
   set(visible ${name})
   foreach(used IN LISTS ARG_USES)
     target_link_libraries(pinbad_${name} PUBLIC pinbad_${used})

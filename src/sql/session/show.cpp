@@ -23,7 +23,7 @@ struct ShowAsSelect {
   std::string_view full_columns = columns;
 };
 
-constexpr std::string_view kNameAndValue = "VARIABLE_NAME Variable_name, VARIABLE_VALUE Value";
+constexpr std::string_view kShownNameAndValue = "VARIABLE_NAME Variable_name, VARIABLE_VALUE Value";
 
 constexpr auto kSelects = std::to_array<ShowAsSelect>({
     {Subject::databases, "SCHEMATA", "SCHEMA_NAME {0}"},
@@ -50,8 +50,8 @@ constexpr auto kSelects = std::to_array<ShowAsSelect>({
     {Subject::events, "EVENTS", "EVENT_SCHEMA Db, EVENT_NAME Name, DEFINER Definer, EVENT_TYPE Type, STATUS Status"},
     {Subject::routines, "ROUTINES",
      "ROUTINE_SCHEMA Db, ROUTINE_NAME Name, ROUTINE_TYPE Type, DEFINER Definer, ROUTINE_COMMENT Comment"},
-    {Subject::variables, "{1}_VARIABLES", kNameAndValue},
-    {Subject::status, "{1}_STATUS", kNameAndValue},
+    {Subject::variables, "{1}_VARIABLES", kShownNameAndValue},
+    {Subject::status, "{1}_STATUS", kShownNameAndValue},
     {Subject::processlist, "PROCESSLIST",
      "ID Id, USER User, HOST Host, db, COMMAND Command, TIME Time, STATE State, LEFT(INFO, 100) Info",
      "ID Id, USER User, HOST Host, db, COMMAND Command, TIME Time, STATE State, INFO Info"},
