@@ -80,10 +80,13 @@ class Race:
 
     def send_bulk(self):
         """Ever-new long names, which soon fill the pool's blocks and the reports' memory."""
+        connection = self.daemon.connect()
         for number in itertools.count():
             with socket.socket(type=socket.SOCK_DGRAM) as sender:
                 timers = [Timer({"group": f"{number}-{i}-" + "x" * 900}, 0.01) for i in range(60)]
                 sender.sendto(encode(Request(script=f"/bulk/{number}", timers=timers)), (HOST, self.daemon.udp_port))
+            if number % 3 == 0:  # Waits for the builder, which a sanitized build would leave ever further behind.
+                run(connection, "SELECT * FROM info", self.refusals)
             yield self.stopped.wait(0.02)
 
     def sleep_on_rows(self):
