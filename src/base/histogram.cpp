@@ -43,7 +43,8 @@ void HistogramSum::add(HistogramView histogram) {
 
 void HistogramSum::subtract(HistogramView histogram) {
   histogram.for_each([this](Bin bin) {
-    if ((counts_[bin.bucket] -= bin.count) == 0) used_[bin.bucket / 64] &= ~(std::uint64_t{1} << bin.bucket % 64);
+    counts_[bin.bucket] -= bin.count;
+    if (counts_[bin.bucket] == 0) used_[bin.bucket / 64] &= ~(std::uint64_t{1} << bin.bucket % 64);
   });
 }
 

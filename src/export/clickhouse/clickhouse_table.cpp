@@ -132,7 +132,7 @@ RowEncoder::RowEncoder(const Origin& origin, std::string_view name, const std::v
   const report::ReportSpec& spec = snapshot.spec();
   for (const SumColumn& column : kSumColumns) {
     const std::optional<Measure> measure = column.of(spec.level);
-    measures_.push_back(measure ? std::optional(spec.find(*measure).value()) : std::nullopt);
+    measures_.push_back(measure ? spec.find(*measure) : std::nullopt);
   }
   histogram_ = spec.find(report::duration_histogram(spec.level)).value();
 }
