@@ -148,6 +148,7 @@ void ReportSet::feed(Stage stage) {
   };
   const std::vector<Entry*> entries = entries_in(stage);
   std::vector<Task> tasks;
+  tasks.reserve(entries.size() + 3);
   for (Entry* entry : entries) tasks.push_back({&*entry->report, [&, entry] { add_to(*entry->report); }});
   if (stage == Stage::current) {
     tasks.push_back({nullptr, [this] { slow_requests_.add(batch_); }});
