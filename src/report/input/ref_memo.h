@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <limits>
+#include <memory>
+#include <new>
 #include <utility>
-#include <vector>
 
 #include "pinbad/pool/record.h"
 
@@ -14,10 +16,14 @@ namespace pinbad::report {
 // request.
 class RefMemo {
  public:
+  RefMemo() {
+    if (!entries_) throw std::bad_alloc();
+  }
+
   // Forgets everything, in constant time.
   void clear() {
     if (++generation_ != 0) return;
-    std::ranges::fill(entries_, Entry{});
+    std::fill_n(entries_.get(), kRefCount, Entry{});
     generation_ = 1;
   }
 
@@ -39,7 +45,11 @@ class RefMemo {
     std::uint32_t value = 0;
   };
 
-  std::vector<Entry> entries_{std::numeric_limits<pool::Ref>::max() + 1};
+  static constexpr std::size_t kRefCount = std::numeric_limits<pool::Ref>::max() + 1;
+
+  // calloc() leaves untouched what is never used, which is nearly all on a quiet site.
+  std::unique_ptr<Entry[], decltype(&std::free)> entries_{static_cast<Entry*>(std::calloc(kRefCount, sizeof(Entry))),
+                                                          &std::free};
   std::uint32_t generation_ = 1;
 };
 
