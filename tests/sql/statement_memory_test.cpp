@@ -12,8 +12,8 @@ TEST_CASE("a statement's memory can run out at any page, and all of it comes bac
     MemoryBudget budget(StatementMemory::kHeapBytesMax + pages * 4 * kKiB);
     {
       StatementMemory memory(budget, /*is_filter=*/true);
-      const std::pmr::string fills_the_heap(StatementMemory::kHeapBytesMax - 32, 'x', &memory);
       std::vector<std::pmr::string> texts;
+      texts.emplace_back(StatementMemory::kHeapBytesMax - 32, 'x', &memory);  // So the others need pages.
       const auto exhaust = [&] {
         while (true) texts.emplace_back(20 + texts.size() * 37 % 500, 'x', &memory);
       };
