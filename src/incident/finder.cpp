@@ -59,11 +59,8 @@ class Finder::Impl {
         state_lease_(memory) {}
 
   void learn(const ClosedStep& step) {
-    // After a long gap the time of day is another, and so may the hosts be.
     if (step.time - now_ > steps(kLongGap)) {
-      for (auto& [key, series] : series_) {
-        series.review(Kind::traffic).baseline_from = series.review(Kind::silence).baseline_from = step.time;
-      }
+      for (auto& [key, series] : series_) series.restart_rate_at(step.time);
     }
     series_.add(step, steps_in(step.covered));
     now_ = step.time + std::max(step.covered, options_.step);
@@ -115,7 +112,9 @@ class Finder::Impl {
     const bool changed_all = incident.kind == Kind::traffic && incident.cause.scope.empty();
     for (auto& [key, series] : series_) {
       const WallTime changed = changed_all ? incident.started : series.review(incident.kind).baseline_from;
-      if (changed >= incident.started - steps(kTogether)) series.forget_from(std::min(changed, incident.started));
+      if (changed < incident.started - steps(kTogether)) continue;
+      series.forget_from(std::min(changed, incident.started));
+      if (steps_in(now_ - incident.started) > kStepsInHour) series.restart_rate_at(now_);
     }
   }
 
@@ -192,7 +191,7 @@ class Finder::Impl {
       const Watch& watch = *std::ranges::find(state.watches, incident.id, &Watch::id);
       const bool is_in_baseline = watch.last_change <= comparison.baseline_start + steps(kTogether);
       const bool is_whole_site = incident.cause.scope.empty() && incident.cause.timer.empty();
-      if (is_opposite && kind == Kind::silence && is_whole_site) continue;
+      if (is_opposite && kind == Kind::silence && is_whole_site && watch.calm.sums.steps < kTogether) continue;
       if (is_opposite || !is_in_baseline || (watch.first_symptom.gradual && !is_whole_site)) known.push_back(&incident);
     }
     return known;
@@ -247,10 +246,12 @@ class Finder::Impl {
              reaches_threshold(signal, contrast.before, contrast.during, options_.thresholds);
     };
     // A page's own timeline settles its size. Any other key may only have had another mix of pages, or be the one that
-    // seems large by chance among many that changed a little. On average, a ramp has half of its final size.
+    // seems large by chance among many that changed a little; over hours, the site's load changes every page's time a
+    // little. On average, a ramp has half of its final size.
     const double threshold = threshold_size(kind, options_.thresholds) * (symptom.gradual ? 0.5 : 1);
-    const bool is_page =
-        symptom.key.dimension == Dimension::script_name && std::ranges::count(cause.scope, symptom.key) > 0;
+    const bool may_be_load = kind == Kind::slower && steps_in(now_ - symptom.start) > kStepsInHour;
+    const bool is_page = symptom.key.dimension == Dimension::script_name && !may_be_load &&
+                         std::ranges::count(cause.scope, symptom.key) > 0;
     const bool key_is_large =
         symptom.large &&
         (is_page || is_of_rate(kind) || investigation.shift(symptom).exceeds(threshold, kind == Kind::slower ? 3 : 2));

@@ -90,6 +90,45 @@ TEST_CASE_METHOD(Shop, "a quick rollback leaves the explanation as it was") {
         Rows{"0|script_name=/cart|db=orders|release=v2|0.07"});
 }
 
+TEST_CASE_METHOD(Shop, "a slowdown ends though its page stays a little slower than before") {
+  play(30);
+  play(20, [count = 0](Request& request) mutable {
+    if (request.script == "/cart") request.time += ++count % 3 == 0 ? 0.5F : 0.02F;
+  });
+  play(130, [](Request& request) { request.time += request.script == "/cart" ? 0.015F : 0.0F; });
+  CHECK(incidents("scope, ended IS NULL") == Rows{"script_name=/cart|0"});
+}
+
+TEST_CASE_METHOD(Shop, "traffic that swelled during a long slowdown is no flood after it") {
+  const auto play_swelled = [this](int copies, float delay) {
+    play(1, [&](Request& request) {
+      request.time += delay;
+      Request copy = request;
+      copy.time += copy.timers.front().value;
+      for (int i = 0; i < copies; ++i) send(copy.datagram());
+    });
+  };
+  play(30);
+  for (int step = 0; step < 400; ++step) play_swelled(step / 100, 1);
+  for (int step = 0; step < 30; ++step) play_swelled(3, 0);
+  CHECK(incidents("kind, scope, ended IS NULL") == Rows{"slower|all|0"});
+}
+
+TEST_CASE_METHOD(Shop, "a page that only a flood kept busy is not silent after it") {
+  const auto flood = [this](const Request& request) {
+    for (int i = 0; i < 5; ++i) send(Request{.script = request.script, .time = 0.06F, .host = request.host}.datagram());
+  };
+  play(30, [&, count = 0](const Request&) mutable {
+    if (count++ % 50 == 0) send(Request{.script = "/rare", .time = 0.06F}.datagram());
+  });
+  play(70, [&, count = 0](const Request& request) mutable {
+    flood(request);
+    if (count++ % 5 == 0) send(Request{.script = "/rare", .time = 0.06F}.datagram());
+  });
+  play(12);
+  CHECK(incidents("kind, scope, ended IS NULL") == Rows{"traffic|all|0"});
+}
+
 TEST_CASE_METHOD(Shop, "a new host that is slow is compared with the old ones") {
   play(30);
   int count = 0;

@@ -44,6 +44,11 @@ class Series {
   // Forgets all from `time` on, so that an incident does not become the baseline for the next one.
   void forget_from(WallTime time);
 
+  // For the end of a long gap in the periods. The time of day is another, so earlier rates are no baseline.
+  void restart_rate_at(WallTime time) {
+    review(Kind::traffic).baseline_from = review(Kind::silence).baseline_from = time;
+  }
+
   [[nodiscard]] std::span<const Period> periods() const { return periods_; }
   [[nodiscard]] std::span<const Period> periods(WallTime from, WallTime to = WallTime::max()) const;
   [[nodiscard]] Review& review(Kind kind) { return reviews_[static_cast<std::size_t>(kind)]; }

@@ -63,6 +63,23 @@ bool has_recovered(const Watch& watch) {
          kEvidenceToEnd;
 }
 
+// A baseline that is hours old, or was low by chance, may never be reached again. So a slowdown is also over when its
+// scope has for a while been less than halfway to the threshold. Returns when that while began.
+std::optional<WallTime> faded_since(const Series* witness, const Watch& watch, Thresholds thresholds) {
+  constexpr double kStepsMin = 20;
+  constexpr double kRequestsMin = 1000;
+  if (witness == nullptr || watch.metric.signal != Signal::slow_share || !watch.witness_is_scope ||
+      watch.first_symptom.gradual) {
+    return std::nullopt;
+  }
+  const double rate = ratio_of(Signal::rate, watch.during.sums).value();
+  const std::span<const Period> lately = latest_periods(*witness, std::max(kStepsMin, kRequestsMin / rate));
+  if (lately.empty() || lately.front().start <= watch.first_symptom.start) return std::nullopt;
+  thresholds.slower_ratio = std::sqrt(thresholds.slower_ratio);
+  if (reaches_threshold(Signal::slow_share, watch.before, activity_of(lately), thresholds)) return std::nullopt;
+  return lately.front().start;
+}
+
 void update_figures(const Series* witness, const Watch& watch, Duration step, Incident& incident) {
   incident.impact = watch.impact_scale * requests_affected(watch.metric, watch.before, watch.during);
   if (!watch.witness_is_scope) return;
@@ -147,9 +164,8 @@ void follow(const Series* witness, const ClosedStep& step, const FinderOptions& 
     watch.during.add(std::exchange(watch.calm, {}));
     watch.calm_since.reset();
     update_figures(witness, watch, options.step, incident);
-  } else if (has_recovered(watch)) {
-    incident.ended = watch.calm_since;
   }
+  incident.ended = has_recovered(watch) ? watch.calm_since : faded_since(witness, watch, options.thresholds);
 }
 
 }  // namespace pinbad::incident
