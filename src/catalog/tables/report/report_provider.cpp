@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <queue>
 
 #include <fmt/core.h>
@@ -12,23 +13,25 @@ namespace {
 
 using Kind = ReportColumn::Kind;
 
-// Leaves out the rows that sort after the first `top.count` by a running total, and keeps their order.
-void keep_top(const report::Snapshot& snapshot, std::size_t measure, const sql::TopRows& top,
-              std::vector<report::RowId>& rows) {
-  const auto rank = [&](report::RowId row) { return (top.descending ? 1 : -1) * snapshot.total(row, measure); };
+// The snapshot's rows in their order, without those that sort after the first `top.count` by a running total.
+std::vector<report::RowId> top_rows(const report::Snapshot& snapshot, std::size_t measure, const sql::TopRows& top) {
+  const double sign = top.descending ? 1 : -1;
   std::priority_queue<double, std::vector<double>, std::greater<>> best;
+  double least = -std::numeric_limits<double>::infinity();  // What a row needs to be among the best so far.
   std::vector<report::RowId> candidates;
-  for (const report::RowId row : rows) {
-    const double value = rank(row);
-    if (best.size() == top.count && value < best.top()) continue;
+  const auto admit = [&](report::RowId row, double rank) {
     candidates.push_back(row);
-    best.push(value);
+    best.push(rank);
     if (best.size() > top.count) best.pop();
-  }
+    if (best.size() == top.count) least = best.top();
+  };
+  snapshot.for_each_total(measure, [&](report::RowId row, double total) {
+    if (sign * total >= least) admit(row, sign * total);
+  });
   // Different totals this large may show as the same number, and so tie.
-  if (std::abs(best.top()) > 0x1p50) return;
-  std::erase_if(candidates, [&](report::RowId row) { return rank(row) < best.top(); });
-  rows = std::move(candidates);
+  if (std::abs(least) > 0x1p50) return snapshot.rows();
+  std::erase_if(candidates, [&](report::RowId row) { return sign * snapshot.total(row, measure) < least; });
+  return candidates;
 }
 
 class ReportProvider final : public TableProvider {
@@ -53,10 +56,9 @@ class ReportProvider final : public TableProvider {
     if (!layout->spec.retention.is_timeline()) {
       shown.shortfall.check({});
       read->statement.charge(snapshot.stats.rows * sizeof(report::RowId));
-      shown.rows = snapshot.rows();
-      if (can_take_top(table) && table.top->count < shown.rows.size() / 8) {
-        keep_top(snapshot, layout->columns[table.top->column].index, *table.top, shown.rows);
-      }
+      shown.rows = can_take_top(table) && table.top->count < snapshot.stats.rows / 8
+                       ? top_rows(snapshot, layout->columns[table.top->column].index, *table.top)
+                       : snapshot.rows();
     }
     return layout->shows_buckets ? bucket_rows(std::move(shown)) : report_rows(std::move(shown));
   }
