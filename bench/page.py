@@ -46,7 +46,8 @@ def milliseconds_to_draw(browser: Browser, url: str) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--server", default=ROOT / "build/release/day_server")
-    parser.add_argument("--seconds", type=float, default=300, help="to watch the open pages for, in each period")
+    parser.add_argument("--seconds", type=float, default=610,
+                        help="to watch the open pages for, in each period; the tables of a day refresh every 600")
     parser.add_argument("--rate", type=int, default=200, help="requests a second, all day")
     parser.add_argument("--periods", nargs="+", default=PERIODS)
     options = parser.parse_args()
