@@ -111,7 +111,8 @@ struct Snapshot {
     return has_whole_totals() ? static_cast<double>(low_bits(row, measure)) : total_of_parts(row, measure);
   }
 
-  // Calls visit(row, total) for each of rows(). Finding each page once makes it twice as fast as total() for each.
+  // Calls visit(row, total) for each of rows(). It finds each page once and lists no rows, which halves the
+  // time of a top 5.
   template <typename Visit>
   void for_each_total(std::size_t measure, Visit visit) const {
     if (!has_whole_totals()) {
