@@ -39,7 +39,9 @@ def test_parallel_groupings_stay_within_query_memory_and_give_it_back(start_daem
                 return error.args[0]
 
     with ThreadPoolExecutor(24) as threads:
-        assert set(threads.map(run, range(48))) == {1, 1037}
+        # Which of them are refused depends on how they interleave. It may be all.
+        assert set(threads.map(run, range(48))) - {1} == {1037}
+    assert [run(0), run(1)] == [1037, 1], "alone, only the first is too large"
     assert memory(daemon, "VmHWM") - before < (48 + 16) * MIB
     # The polling keeps a statement thread alive, as a monitor does. Each thread's heap may keep half a MiB.
     wait_until(lambda: daemon.value("SELECT 1") and memory(daemon, "VmRSS") - before < 20 * MIB)
