@@ -5,6 +5,8 @@
 #include <limits>
 #include <new>
 
+#include <boost/endian/conversion.hpp>
+
 #include "pinbad/base/hash.h"
 #include "pinbad/base/text.h"
 #include "pinbad/pool/pool.h"
@@ -15,6 +17,8 @@ namespace {
 constexpr std::size_t kTextSlots = 16384;
 constexpr std::size_t kTextsMax = kTextSlots / 4 * 3;  // More than one datagram can name.
 constexpr unsigned kTagListBits = 13;
+constexpr unsigned kShortTextBits = 10;
+constexpr std::uint64_t kMixer = 0x9E3779B97F4A7C15;
 constexpr std::size_t kWordsMax = std::numeric_limits<std::uint16_t>::max() + 1;
 
 // A block dates its rows by one offset, so it ends when the wall clock has stepped by this much.
@@ -22,6 +26,16 @@ constexpr Duration kWallDriftMax = std::chrono::milliseconds(10);
 
 bool is_plain_ascii(std::string_view text) {
   return std::ranges::all_of(text, [](char c) { return static_cast<signed char>(c) > 0; });
+}
+
+// All of a text of 1 to 16 bytes, read in pieces that may overlap. Texts of one size are equal if these are.
+std::array<std::uint64_t, 2> as_integers(std::string_view text) {
+  const auto* bytes = reinterpret_cast<const unsigned char*>(text.data());
+  const std::size_t size = text.size();
+  if (size < 4) return {bytes[0] + 256U * bytes[size / 2], bytes[size - 1]};
+  const auto piece = [bytes](std::size_t at) -> std::uint64_t { return boost::endian::load_little_u32(bytes + at); };
+  const std::size_t inward = size / 8 * 4;
+  return {piece(0) << 32U | piece(inward), piece(size - 4) << 32U | piece(size - 4 - inward)};
 }
 
 }  // namespace
@@ -35,7 +49,7 @@ std::string_view clean_text(std::string_view raw, std::string& storage) {
 }
 
 Writer::Writer(Pool& pool, std::size_t shard)
-    : pool_(pool), shard_(shard), texts_(kTextSlots), tag_lists_(1U << kTagListBits) {
+    : pool_(pool), shard_(shard), texts_(kTextSlots), short_texts_(1U << kShortTextBits), tag_lists_(1U << kTagListBits) {
   word_refs_.reserve(kWordsMax);
   cleaned_.reserve(4 * (kTextBytesMax + 3));
 }
@@ -67,13 +81,14 @@ void Writer::start_block() {
   overflowed_ = false;
   text_count_ = 0;
   std::ranges::fill(texts_, TextSlot{});
+  std::ranges::fill(short_texts_, ShortText{});
   std::ranges::fill(tag_lists_, TagList{});
 }
 
 // What a failed attempt has written is never pointed to.
 bool Writer::try_append(const NewRequest& request, Moment now) {
   if (rows_ == kBlockRequestsMax || heap_begin_ < records_end()) return false;
-  word_refs_.assign(request.words.size(), 0);
+  intern_words(request);
 
   const RequestRecord record{
       .arrival = static_cast<std::uint32_t>((now.instant - block_->start.instant).count()),
@@ -82,7 +97,7 @@ bool Writer::try_append(const NewRequest& request, Moment now) {
       .script_name = intern(request.script_name),
       .schema = intern(request.schema),
       .numbers = request.numbers,
-      .tags = store_tags(request.tags, request.words),
+      .tags = store_tags(request.tags),
       .tag_count = static_cast<std::uint16_t>(request.tags.size()),
       .timers = allocate(request.timers.size() * sizeof(TimerRecord)),
       .timer_count = static_cast<std::uint16_t>(request.timers.size()),
@@ -93,7 +108,7 @@ bool Writer::try_append(const NewRequest& request, Moment now) {
   auto* timer = reinterpret_cast<TimerRecord*>(block_->data + record.timers * kHeapUnit);
   const NewTag* tags = request.timer_tags.data();
   for (const auto& [numbers, tag_count] : request.timers) {
-    new (timer++) TimerRecord{numbers, store_tags({tags, tag_count}, request.words), tag_count};
+    new (timer++) TimerRecord{numbers, store_tags({tags, tag_count}), tag_count};
     tags += tag_count;
   }
   if (overflowed_) return false;
@@ -103,20 +118,25 @@ bool Writer::try_append(const NewRequest& request, Moment now) {
   return true;
 }
 
+// Only those that a tag names. Marking them first spares each tag a branch that the processor would guess wrong.
+void Writer::intern_words(const NewRequest& request) {
+  word_refs_.assign(request.words.size(), 0);
+  for (const std::span<const NewTag> tags : {request.tags, request.timer_tags}) {
+    for (const NewTag tag : tags) word_refs_[tag.name] = word_refs_[tag.value] = 1;
+  }
+  for (std::size_t i = 0; i < word_refs_.size(); ++i) {
+    if (word_refs_[i] != 0) word_refs_[i] = intern(request.words[i]);
+  }
+}
+
 // Thousands of timers have the same tags, and share one list: that is a third of their memory, and reports read each
 // list once. A list that has lost its slot to another is only stored again.
-Ref Writer::store_tags(std::span<const NewTag> tags, std::span<const std::string_view> words) {
-  const auto word = [&](std::uint16_t index) {
-    Ref& ref = word_refs_[index];
-    if (ref == 0) ref = intern(words[index]);
-    return ref;
-  };
+Ref Writer::store_tags(std::span<const NewTag> tags) {
+  if (tags.empty() || overflowed_) return 0;
   std::uint64_t hash = 0;
   for (const NewTag tag : tags) {
-    const std::uint64_t name = word(tag.name);
-    hash = (std::rotl(hash, 32) ^ (name << 16U | word(tag.value))) * 0x9E3779B97F4A7C15;
+    hash = (std::rotl(hash, 32) ^ (std::uint64_t{word_refs_[tag.name]} << 16U | word_refs_[tag.value])) * kMixer;
   }
-  if (tags.empty() || overflowed_) return 0;
 
   const auto stored = [this](NewTag tag) { return Tag{word_refs_[tag.name], word_refs_[tag.value]}; };
   const auto at = [this](Ref ref) { return reinterpret_cast<Tag*>(block_->data + ref * kHeapUnit); };
@@ -129,8 +149,19 @@ Ref Writer::store_tags(std::span<const NewTag> tags, std::span<const std::string
   return ref;
 }
 
-// Stored texts are clean, so one that is found as it came needs no cleaning.
+// Nearly all of a request's texts are short. Comparing those as integers takes a quarter of the time of hashing them.
 Ref Writer::intern(std::string_view text) {
+  if (text.empty() || text.size() > sizeof ShortText::bytes) return find_or_store(text);
+  const auto bytes = as_integers(text);
+  ShortText& known = short_texts_[((bytes[0] * kMixer) ^ bytes[1]) * kMixer >> (64 - kShortTextBits)];
+  if (known.bytes[0] != bytes[0] || known.bytes[1] != bytes[1] || known.size != text.size()) {
+    known = {bytes, find_or_store(text), static_cast<std::uint16_t>(text.size())};
+  }
+  return known.ref;
+}
+
+// Stored texts are clean, so one that is found as it came needs no cleaning.
+Ref Writer::find_or_store(std::string_view text) {
   const std::size_t hash = TextHash{}(text);
   const auto check = static_cast<std::uint16_t>(hash / kTextSlots);
   std::size_t slot = hash % kTextSlots;
@@ -139,7 +170,7 @@ Ref Writer::intern(std::string_view text) {
   }
   if (text.data() != cleaned_.data()) {
     const std::string_view clean = clean_text(text, cleaned_);
-    if (clean != text) return intern(clean);
+    if (clean != text) return find_or_store(clean);
   }
 
   overflowed_ |= text_count_ == kTextsMax;

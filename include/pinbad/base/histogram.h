@@ -56,22 +56,9 @@ class HistogramView {
 
 inline constexpr std::size_t kBinBytesMax = kVarintBytesMax<std::uint32_t> + kVarintBytesMax<std::uint64_t>;
 
-// Writes the stored form of `bins`, which must be in ascending order, and returns its end.
-inline char* encode_histogram(std::span<const Bin> bins, char* out) {
-  std::uint32_t previous = 0;
-  for (const Bin& bin : bins) {
-    const std::uint64_t gap = bin.bucket - previous;
-    if (bin.count == 1 || bin.count == 2) {
-      out = put_varint(out, gap * 4 + bin.count);
-    } else if (gap == 1 && bin.count >> 62U == 0) {
-      out = put_varint(out, bin.count * 4);
-    } else {
-      out = put_varint(put_varint(out, gap * 4 + 3), bin.count);
-    }
-    previous = bin.bucket;
-  }
-  return out;
-}
+// Writes the stored form of `bins`, which must be in ascending order, and returns its end. It needs kBinBytesMax for
+// each, and may write past that end.
+char* encode_histogram(std::span<const Bin> bins, char* out);
 
 // The same, appended to a string.
 void encode_histogram(std::span<const Bin> bins, std::string& out);

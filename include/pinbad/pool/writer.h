@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -58,6 +59,12 @@ class Writer {
     std::uint16_t hash = 0;
   };
 
+  struct ShortText {
+    std::array<std::uint64_t, 2> bytes{};  // As they came, before cleaning.
+    Ref ref = 0;
+    std::uint16_t size = 0;
+  };
+
   struct TagList {
     Ref ref = 0;
     std::uint16_t count = 0;
@@ -66,8 +73,10 @@ class Writer {
   [[nodiscard]] bool can_date(Moment now) const;
   void start_block();
   [[nodiscard]] bool try_append(const NewRequest& request, Moment now);
-  [[nodiscard]] Ref store_tags(std::span<const NewTag> tags, std::span<const std::string_view> words);
+  void intern_words(const NewRequest& request);
+  [[nodiscard]] Ref store_tags(std::span<const NewTag> tags);
   [[nodiscard]] Ref intern(std::string_view text);
+  [[nodiscard]] Ref find_or_store(std::string_view text);
   [[nodiscard]] Ref allocate(std::size_t bytes);
   [[nodiscard]] std::size_t records_end() const { return (rows_ + 1) * sizeof(RequestRecord); }  // With the next one.
 
@@ -80,8 +89,9 @@ class Writer {
   bool overflowed_ = false;      // The block has refused an allocation, and takes no more.
   std::vector<TextSlot> texts_;  // The block's texts, by open addressing.
   std::size_t text_count_ = 0;
+  std::vector<ShortText> short_texts_;  // The last that the block has met with each hash.
   std::vector<TagList> tag_lists_;  // The last that the block has stored with each hash.
-  std::vector<Ref> word_refs_;      // For the request being stored; 0 until a tag needs the word.
+  std::vector<Ref> word_refs_;      // For the request being stored; 0 if no tag names the word.
   std::string cleaned_;
 };
 

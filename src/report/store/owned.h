@@ -38,7 +38,8 @@ class Owned {
   ~Owned() { reset(); }
 
   void reset() {
-    if (charged_) std::exchange(charged_, nullptr)->lease.move_to(*held_);
+    if (charged_.use_count() > 1) charged_->lease.move_to(*held_);
+    charged_.reset();
   }
 
   explicit operator bool() const { return charged_ != nullptr; }

@@ -77,15 +77,28 @@ void Tally::add_amounts(Batch& batch, std::span<const std::uint32_t> events, std
     }
   }
 
-  const std::span<const Addend> always(per_event.data(), per_event.size());
+  // With their number known to the compiler, the addends stay in registers.
+  const auto add_each = [&]<std::size_t... I>(const Addend* addends, std::index_sequence<I...>) {
+    const std::array all{addends[I]...};
+    for (std::size_t i = 0; i < events.size(); ++i) {
+      const std::uint32_t event = events[i];
+      std::uint64_t* cell = first_cell + cells[i] * stride;
+      ((cell[all[I].index] += all[I].values[event]), ...);
+    }
+  };
+  const Addend* next = per_event.data();
+  const Addend* const end = next + per_event.size();
+  for (; end - next >= 4; next += 4) add_each(next, std::make_index_sequence<4>());
+  for (; end - next >= 2; next += 2) add_each(next, std::make_index_sequence<2>());
+  if (next != end) add_each(next, std::make_index_sequence<1>());
+  if (per_request.empty()) return;
+
   const std::span<const Addend> once(per_request.data(), per_request.size());
   const std::uint32_t* requests = batch.timer_requests().data();
   const std::uint64_t call = ++call_count_ << 32U;  // Tells this call's requests from those of other batches.
   for (std::size_t i = 0; i < events.size(); ++i) {
     const std::uint32_t event = events[i];
     std::uint64_t* cell = first_cell + cells[i] * stride;
-    for (const Addend addend : always) cell[addend.index] += addend.values[event];
-    if (once.empty()) continue;
     const std::uint64_t request = call | requests[event];
     const std::uint64_t is_first = std::exchange(cell[stride - 1], request) != request ? 1 : 0;
     for (const Addend addend : once) cell[addend.index] += addend.values[event] * is_first;

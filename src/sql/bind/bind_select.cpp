@@ -324,8 +324,12 @@ void Binder::bind_order(const ast::Select& syntax, Scope& scope) {
   }
   // Groups that tie follow their keys, so that a dashboard's rows do not swap places from one refresh to the next.
   for (std::size_t i = 0; !syntax.order_by.empty() && i < syntax.group_by.size(); ++i) {
-    outputs.push_back(lift(scope.select->grouping->key(i), Stage::groups, scope));
-    scope.select->order.push_back({outputs.size() - 1, outputs.back()->domain.collation});
+    Expr* key = lift(scope.select->grouping->key(i), Stage::groups, scope);
+    const std::size_t column = std::ranges::find(outputs, key) - outputs.begin();
+    context_.tick(column);
+    if (column == outputs.size()) outputs.push_back(key);
+    if (std::ranges::count(scope.select->order, column, &SortKey::column) == 0)
+      scope.select->order.push_back({column, key->domain.collation});
   }
 }
 

@@ -45,7 +45,7 @@ class GroupMemo {
 
  private:
   using Bits = std::array<std::uint64_t, 2>;
-  static constexpr unsigned kEntryBits = 11;
+  static constexpr unsigned kEntryBits = 12;
 
   static Bits bits_of(const Value& value) { return std::bit_cast<Bits>(value); }
 

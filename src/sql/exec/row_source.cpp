@@ -32,6 +32,7 @@ ColumnRef* RowSource::column(std::size_t index) {
   auto* ref = context_.make<ColumnRef>(*this, index, context_.zone());
   ref->domain = query != nullptr ? query->columns[index].domain : domain_of(table->info().columns[index]);
   ref->domain.nullable |= outer;
+  if (ref->domain.type == Type::datetime && context_.takes_shortcuts()) ref->decided_by = ref;
   ref->hides_digits = query != nullptr && query->columns[index].hides_digits;
   return refs.emplace_back(ref);
 }

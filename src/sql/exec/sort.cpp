@@ -1,6 +1,7 @@
 #include "sql/exec/sort.h"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 
 namespace pinbad::sql {
@@ -13,12 +14,21 @@ void sort_rows(Context& context, const MemoryRows& rows, std::span<const SortKey
     const int difference = compare_rows(rows[a], rows[b], keys);
     return difference != 0 ? difference < 0 : a < b;
   };
-  // Timelines and raw rows come by time, which is what most queries of them sort by.
-  const bool is_sorted = context.takes_shortcuts() && std::ranges::is_sorted(order, before);
-  count = std::min<std::uint64_t>(count, order.size());
-  if (!is_sorted) std::ranges::nth_element(order, order.begin() + static_cast<std::ptrdiff_t>(count), before);
-  order.resize(count);
-  if (!is_sorted) std::ranges::sort(order, before);
+  const auto starts_before = [&](std::uint32_t a, std::uint32_t b) {
+    context.tick();
+    context.tick_for(rows[a][keys.front().column]);
+    return compare_rows(rows[a], rows[b], keys.first(1)) < 0;
+  };
+  // Timelines and raw rows come by time, which most queries of them sort by first. Only its ties are then to be sorted.
+  const bool has_runs = context.takes_shortcuts() && !keys.empty() && std::ranges::is_sorted(order, starts_before);
+  const auto last = order.begin() + static_cast<std::ptrdiff_t>(std::min<std::uint64_t>(count, order.size()));
+  for (auto run = order.begin(), end = run; run < last; run = end) {
+    end = has_runs ? std::find_if(run + 1, order.end(), std::bind_front(starts_before, *run)) : order.end();
+    if (context.takes_shortcuts() && std::is_sorted(run, end, before)) continue;
+    std::nth_element(run, std::min(last, end), end, before);
+    std::sort(run, std::min(last, end), before);
+  }
+  order.erase(last, order.end());
 }
 
 std::pmr::vector<std::uint32_t> sorted_order(Context& context, const MemoryRows& rows, std::span<const SortKey> keys,

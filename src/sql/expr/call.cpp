@@ -32,6 +32,16 @@ Expr* convert_argument(Context& context, Expr* argument, char letter) {
                                 : Type::real);
 }
 
+Expr* sole_decider(const Exprs& args) {
+  Expr* decider = nullptr;
+  for (const Expr* argument : args) {
+    if (is_constant(argument)) continue;
+    if (argument->decided_by == nullptr || (decider != nullptr && decider != argument->decided_by)) return nullptr;
+    decider = argument->decided_by;
+  }
+  return decider;
+}
+
 // A branch that is never taken must not fail the statement, so an error in the data waits until the call is reached.
 Expr* fold(Call* call) {
   try {
@@ -66,9 +76,20 @@ Call::Call(Context& statement, const Function& row, Exprs arguments, std::string
   if (function.prepare != nullptr) function.prepare(*this);
   if (domain.type != Type::text) domain.collation = Collation::general;
   if ((function.traits & Function::lazy) == 0) values_.resize(args.size());
+  if (!inputs.chance) decided_by = sole_decider(args);
 }
 
+// A timeline has hundreds of rows with each time, and a panel both tests that and rounds it.
 Value Call::eval() {
+  if (decided_by == nullptr || domain.type == Type::text) return compute();
+  const Value time = decided_by->eval();
+  if (time.is_null()) return compute();
+  if (last_time_ != time.civil_micros()) last_result_ = compute();
+  last_time_ = time.civil_micros();
+  return last_result_;
+}
+
+inline Value Call::compute() {
   context.tick(args.size());
   for (std::size_t i = 0; i < values_.size(); ++i) {
     values_[i] = args[i]->eval();

@@ -2,6 +2,7 @@
 
 #include <any>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -82,12 +83,15 @@ class Call final : public Expr {
   Collation collation = Collation::general;  // By which its arguments compare.
 
  private:
+  [[nodiscard]] Value compute();
   void reserve(Int128 bytes);
 
   std::string_view source_;
   std::vector<Value> values_;
   std::string buffer_;
   std::any state_;
+  std::optional<std::int64_t> last_time_;  // Of `decided_by`, when the call gave `last_result_`.
+  Value last_result_;
 };
 
 // The call, or its value if that is constant. `source` is its text, for messages, and must outlive it.

@@ -53,6 +53,8 @@ class Expr : public Node {
   Domain domain;
   Inputs inputs;
   bool hides_digits = false;  // Its values may have more decimals than they show, as MySQL's quotients do.
+  // A column of times, if its value alone decides this one. Such a column mostly repeats from one row to the next.
+  Expr* decided_by = nullptr;
 };
 
 using Exprs = std::vector<Expr*>;
