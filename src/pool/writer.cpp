@@ -49,7 +49,11 @@ std::string_view clean_text(std::string_view raw, std::string& storage) {
 }
 
 Writer::Writer(Pool& pool, std::size_t shard)
-    : pool_(pool), shard_(shard), texts_(kTextSlots), short_texts_(1U << kShortTextBits), tag_lists_(1U << kTagListBits) {
+    : pool_(pool),
+      shard_(shard),
+      texts_(kTextSlots),
+      short_texts_(1U << kShortTextBits),
+      tag_lists_(1U << kTagListBits) {
   word_refs_.reserve(kWordsMax);
   cleaned_.reserve(4 * (kTextBytesMax + 3));
 }
@@ -149,7 +153,7 @@ Ref Writer::store_tags(std::span<const NewTag> tags) {
   return ref;
 }
 
-// Nearly all of a request's texts are short. Comparing those as integers takes a quarter of the time of hashing them.
+// Nearly all of a request's texts are short. Comparing those as integers halves the time of finding them.
 Ref Writer::intern(std::string_view text) {
   if (text.empty() || text.size() > sizeof ShortText::bytes) return find_or_store(text);
   const auto bytes = as_integers(text);

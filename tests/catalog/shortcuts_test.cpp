@@ -26,6 +26,21 @@ struct Traffic : Stack {
 
 }  // namespace
 
+TEST_CASE_METHOD(Traffic, "rows that share a time give what working out and sorting each of them does") {
+  const std::string statement = GENERATE(
+      "SELECT UNIX_TIMESTAMP(time) DIV 20, script_name, SUM(req_count) FROM timeline_by_script_name "
+      "WHERE SECOND(time) <> 10 GROUP BY 1, 2 ORDER BY 1",
+      "SELECT SECOND(time) + req_count, DATE_FORMAT(time, '%s') FROM timeline_by_script_name "
+      "ORDER BY time, req_time_total DESC LIMIT 700, 2000",
+      "SELECT TIMESTAMPDIFF(SECOND, a.time, b.time), IFNULL(SECOND(b.time), -1) FROM timeline a "
+      "LEFT JOIN timeline b ON b.time > a.time ORDER BY a.time, b.time");
+  CAPTURE(statement);
+  const Rows quick = query(statement);
+  CHECK(quick.size() > 2);
+  query("SET sql_shortcuts = OFF");
+  CHECK(quick == query(statement));
+}
+
 TEST_CASE_METHOD(Traffic, "grouping a table gives what grouping a copy of its rows does") {
   query("SET time_zone = '+05:30'");
   query("CREATE TABLE retyped (id text, hostname text) ENGINE=PINBA COMMENT='request'");

@@ -90,6 +90,20 @@ TEST_CASE("texts are cut at a NUL and at the limit, and made UTF-8") {
   CHECK(block.request(0).script_name == block.request(1).script_name);
 }
 
+TEST_CASE("short texts stay apart, whichever byte they differ in, and if only in size") {
+  Names sent;
+  for (std::size_t size = 0; size <= 18; ++size) {
+    for (std::size_t at = 0; at < size; ++at) {
+      sent.emplace_back(size, 'a');
+      sent.emplace_back(size, 'a')[at] = 'b';
+    }
+  }
+  Fixture fixture;
+  for (const std::string& script : sent) fixture.append({.script = script});
+  fixture.read_all();
+  CHECK(fixture.scripts() == sent);
+}
+
 TEST_CASE("a request that no block can hold is refused, and harms no other") {
   Fixture fixture;
   Request huge;

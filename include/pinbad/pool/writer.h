@@ -90,8 +90,8 @@ class Writer {
   std::vector<TextSlot> texts_;  // The block's texts, by open addressing.
   std::size_t text_count_ = 0;
   std::vector<ShortText> short_texts_;  // The last that the block has met with each hash.
-  std::vector<TagList> tag_lists_;  // The last that the block has stored with each hash.
-  std::vector<Ref> word_refs_;      // For the request being stored; 0 if no tag names the word.
+  std::vector<TagList> tag_lists_;      // The last that the block has stored with each hash.
+  std::vector<Ref> word_refs_;          // For the request being stored; 0 if no tag names the word.
   std::string cleaned_;
 };
 
