@@ -114,12 +114,18 @@ class Listener::Receiver {
     }
     const Instant now = clock_.now();
     progress_.store(now, std::memory_order_relaxed);
+    // Under light traffic, asking at every wake-up would be a third of the system calls.
+    if (total == 0 || now >= next_drop_count_) count_kernel_drops(now);
+    return total;
+  }
+
+  void count_kernel_drops(Instant now) {
+    next_drop_count_ = now + std::chrono::milliseconds(100);
     for (PortSocket& socket : sockets_) {
       const std::uint32_t drops = memory_figure(socket.descriptor, SK_MEMINFO_DROPS);
       const std::uint32_t before = std::exchange(socket.drops_counted, drops);
       if (drops != before) intake_.count_kernel_drops(shard_, drops - before, now);
     }
-    return total;
   }
 
   std::size_t receive(const PortSocket& socket) {
@@ -143,6 +149,7 @@ class Listener::Receiver {
   const Clock& clock_;
   const Duration rest_max_;
   std::atomic<Instant> progress_;
+  Instant next_drop_count_ = Instant::min();
   const std::unique_ptr<char[]> bytes_ = std::make_unique_for_overwrite<char[]>(kBatchMax * kBufferBytes);
   std::array<iovec, kBatchMax> buffers_{};
   std::array<SocketAddress, kBatchMax> sources_{};

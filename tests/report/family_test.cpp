@@ -65,6 +65,31 @@ TEST_CASE_METHOD(Family, "a member outlives its relatives, and the last takes th
   CHECK(builder.usage().texts == texts - 4);  // Two hosts and two statuses.
 }
 
+TEST_CASE_METHOD(Family, "each of many rows has the histograms of all its parts, within and past a merger's room") {
+  constexpr unsigned kScripts = 20'000;
+  const ReportRef by_host = start(member_keyed_by(field("hostname")));
+  const ReportRef by_status = start(member_keyed_by(field("status")));
+  const auto seconds_of = [](unsigned script, unsigned status) { return status + script % 50; };
+  for (const unsigned status : {200U, 500U}) {
+    for (unsigned script = 0; script < kScripts; ++script) {
+      send(
+          {.script = std::to_string(script), .time = static_cast<float>(seconds_of(script, status)), .status = status});
+    }
+    clock.advance(1s);
+    builder.catch_up();
+  }
+
+  const auto snapshot = read(by_host);
+  REQUIRE(snapshot->stats.rows == kScripts);
+  REQUIRE(RowMerger::kept_bytes_max(*snapshot) > 0);
+  RowMerger merger(*snapshot);
+  for (const RowId row : snapshot->rows()) {
+    const auto script = static_cast<unsigned>(std::stoi(std::string(snapshot->key(row, 0).value_or(""))));
+    const auto bin = [&](unsigned status) { return Bin{log_scale::bucket_of(1e6 * seconds_of(script, status)), 1}; };
+    REQUIRE(std::ranges::equal(merger.bins(row, 0), std::array{bin(200), bin(500)}));
+  }
+}
+
 TEST_CASE_METHOD(Family, "a reader may refuse the memory that grouping takes") {
   const ReportRef by_host = start(member_keyed_by(field("hostname")));
   const ReportRef by_status = start(member_keyed_by(field("status")));

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include <absl/container/flat_hash_map.h>
+
 #include "pinbad/base/clock.h"
 #include "pinbad/base/histogram.h"
 #include "pinbad/base/id_index.h"
@@ -156,14 +158,21 @@ class RowMerger {
   [[nodiscard]] std::span<const Bin> bins(RowId row, std::size_t histogram);  // Valid until the next call.
   [[nodiscard]] Amount amount(RowId row, std::size_t measure);
 
+  // What bins() may come to keep of this snapshot, besides one row's bins.
+  [[nodiscard]] static std::size_t kept_bytes_max(const Snapshot& snapshot);
+
  private:
   [[nodiscard]] std::span<const Cell> find_cells(RowId row, std::span<const ChunkRef> chunks);
+  void add_to_sum(RowId part, std::size_t histogram);
+  void merge_later_parts();
 
   const Snapshot& snapshot_;
   std::vector<Cell> cells_;
   std::optional<std::pair<RowId, std::size_t>> binned_;  // The row and histogram that `bins_` has.
   HistogramSum sum_;
   std::vector<Bin> bins_;
+  std::size_t rows_binned_ = 0;
+  absl::flat_hash_map<RowId, std::string> merged_parts_;  // Their first histograms, encoded.
 };
 
 }  // namespace pinbad::report

@@ -46,7 +46,7 @@ class ReportProvider final : public TableProvider {
   std::unique_ptr<sql::Rows> rows(const sql::TableRead& table, const StatementReadRef& read) const override {
     const report::Snapshot& snapshot = **std::ranges::find(read->reading.reports, report(), &report::Snapshot::report);
     explain_gaps(table.table->info().name.table, snapshot.stats, read->statement);
-    ReportRead shown{read, *layout, snapshot, {}, merging_bytes(table)};
+    ReportRead shown{read, *layout, snapshot, {}, merging_bytes(table, snapshot)};
     if (snapshot.stats.started_late) {
       shown.shortfall = {
           table, *read, read->sources.clock.wall() - snapshot.stats.covered,
@@ -72,7 +72,7 @@ class ReportProvider final : public TableProvider {
   }
 
   // To merge a row's histograms, a cursor keeps a count and a bin for each bucket up to the highest.
-  [[nodiscard]] std::size_t merging_bytes(const sql::TableRead& table) const {
+  [[nodiscard]] std::size_t merging_bytes(const sql::TableRead& table, const report::Snapshot& snapshot) const {
     bool merges = layout->shows_buckets;
     for (std::size_t i = 0; i < std::min(table.columns.size(), layout->columns.size()); ++i) {
       const Kind kind = layout->columns[i].kind;
@@ -83,7 +83,7 @@ class ReportProvider final : public TableProvider {
     for (const report::HistogramSpec& histogram : layout->spec.histograms) {
       buckets = std::max<std::size_t>(buckets, histogram.scale.bucket_of(Duration(pool::kTimeMax).count()));
     }
-    return merges ? 2 * sizeof(std::uint64_t) * buckets : 0;
+    return merges ? 2 * sizeof(std::uint64_t) * buckets + report::RowMerger::kept_bytes_max(snapshot) : 0;
   }
 
   // An answer that is not what it seems says so.
