@@ -24,6 +24,7 @@ from measure import QUERIES, Connection, Json, Load, Server, fetch
 Figures = dict[str, float]
 
 RATE = 20_000
+WORKLOADS = ("plain", "timers", "wide", "churn")
 OURS = measure.BUILD / "pinbad"
 
 
@@ -84,7 +85,7 @@ def cost(binary: Path, workload: str) -> Figures:
         rig.polling(lambda: rig.load(workload, RATE).send(requests), rig.read_top5)
         measure.touch_reports(rig.db)
         spent = (rig.server.usage().cpu_ns - before.cpu_ns) / (rig.status()["requests"] - counted)
-    return {f"ratio {workload}": spent / sink, f"us {workload}": spent / 1000, f"sink {workload}": sink / 1000}
+    return {f"us {workload}": spent / 1000, f"sink {workload}": sink / 1000}
 
 
 def capacity(binary: Path, workload: str, rate: int) -> Figures:
@@ -114,7 +115,7 @@ def quiet(binary: Path) -> Figures:
 
 
 MEASUREMENTS: list[Callable[[Path], Figures]] = [
-    *(partial(cost, workload=workload) for workload in ("plain", "timers", "wide", "churn")),
+    *(partial(cost, workload=workload) for workload in WORKLOADS),
     partial(capacity, workload="plain", rate=0), partial(capacity, workload="timers", rate=110_000), many_rows, quiet,
 ]
 
@@ -153,6 +154,10 @@ def table(rounds: int, binaries: list[Path]) -> None:
                 runs[binary][name].append(value)
     for binary in binaries:
         medians = {name: statistics.median(values) for name, values in runs[binary].items()}
+        for workload in WORKLOADS:
+            # The sink strays most, so all its runs count for every binary.
+            sink = statistics.median(value for run in runs.values() for value in run[f"sink {workload}"])
+            medians |= {f"sink {workload}": sink, f"ratio {workload}": medians[f"us {workload}"] / sink}
         print(f"{binary}\n\n{TABLE.format_map(medians)}\n")
 
 
@@ -162,9 +167,9 @@ def access_log() -> None:
         figures = cost(OURS, "nginx")
         with pinbad(access_logs=True) as rig:
             ingest = measure.measure_ingest(rig.server, rig.db, rig.load("nginx", 150_000), 3_000_000)
-        print(f"{figures['us nginx']:.1f} µs a line, {figures['ratio nginx']:.2f} times the sink's "
-              f"{figures['sink nginx']:.1f}; {ingest['loss']:.3%} lost at {ingest['achieved_rate']:,} lines/s of "
-              f"{ingest['datagram_bytes']} bytes", flush=True)
+        print(f"{figures['us nginx']:.1f} µs a line, {figures['us nginx'] / figures['sink nginx']:.2f} times the "
+              f"sink's {figures['sink nginx']:.1f}; {ingest['loss']:.3%} lost at {ingest['achieved_rate']:,} lines/s "
+              f"of {ingest['datagram_bytes']} bytes", flush=True)
 
 
 def flood() -> None:
