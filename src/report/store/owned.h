@@ -38,6 +38,7 @@ class Owned {
   ~Owned() { reset(); }
 
   void reset() {
+    // What no reader shares is freed here, and so spared the atomic steps of changing its account.
     if (charged_.use_count() > 1) charged_->lease.move_to(*held_);
     charged_.reset();
   }

@@ -8,17 +8,16 @@ namespace pinbad::sql {
 
 void sort_rows(Context& context, const MemoryRows& rows, std::span<const SortKey> keys,
                std::pmr::vector<std::uint32_t>& order, std::uint64_t count) {
-  const auto before = [&](std::uint32_t a, std::uint32_t b) {
+  const auto compare_by = [&](std::span<const SortKey> by, std::uint32_t a, std::uint32_t b) {
     context.tick();
-    for (const SortKey& key : keys) context.tick_for(rows[a][key.column]);
-    const int difference = compare_rows(rows[a], rows[b], keys);
+    for (const SortKey& key : by) context.tick_for(rows[a][key.column]);
+    return compare_rows(rows[a], rows[b], by);
+  };
+  const auto before = [&](std::uint32_t a, std::uint32_t b) {
+    const int difference = compare_by(keys, a, b);
     return difference != 0 ? difference < 0 : a < b;
   };
-  const auto starts_before = [&](std::uint32_t a, std::uint32_t b) {
-    context.tick();
-    context.tick_for(rows[a][keys.front().column]);
-    return compare_rows(rows[a], rows[b], keys.first(1)) < 0;
-  };
+  const auto starts_before = [&](std::uint32_t a, std::uint32_t b) { return compare_by(keys.first(1), a, b) < 0; };
   // Timelines and raw rows come by time, which most queries of them sort by first. Only its ties are then to be sorted.
   const bool has_runs = context.takes_shortcuts() && !keys.empty() && std::ranges::is_sorted(order, starts_before);
   const auto last = order.begin() + static_cast<std::ptrdiff_t>(std::min<std::uint64_t>(count, order.size()));
