@@ -1,28 +1,39 @@
 #include "ingest/sender_table.h"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/core.h>
 
 namespace pinbad::ingest {
 
 void SenderTable::record_accepted(const Address& address, std::string_view hostname, WallTime now) {
-  SeqLock<Entry>& shared = entry_of(address, now);
-  Entry entry = shared.load();
-  entry.last_seen = now;
+  Entry& entry = edit(address, now);
   ++entry.accepted;
   entry.hostname = {};
   hostname.copy(entry.hostname.data(), entry.hostname.size());
-  shared.store(entry);
 }
 
 void SenderTable::record_rejected(const Address& address, const Fault& fault, WallTime now) {
-  SeqLock<Entry>& shared = entry_of(address, now);
-  Entry entry = shared.load();
-  entry.last_seen = entry.last_rejected = now;
+  Entry& entry = edit(address, now);
+  entry.last_rejected = now;
   ++entry.rejected;
   entry.last_fault = fault;
-  shared.store(entry);
+}
+
+void SenderTable::publish() {
+  if (edited_ != nullptr) std::exchange(edited_, nullptr)->store(draft_);
+}
+
+// Datagrams often come in runs from one sender, whose entry is then found and copied once.
+SenderTable::Entry& SenderTable::edit(const Address& address, WallTime now) {
+  if (edited_ == nullptr || draft_.address != address) {
+    publish();
+    edited_ = &entry_of(address, now);
+    draft_ = edited_->load();
+  }
+  draft_.last_seen = now;
+  return draft_;
 }
 
 SeqLock<SenderTable::Entry>& SenderTable::entry_of(const Address& address, WallTime now) {

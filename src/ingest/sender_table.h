@@ -23,6 +23,7 @@ class SenderTable {
 
   void record_accepted(const Address& address, std::string_view hostname, WallTime now);
   void record_rejected(const Address& address, const Fault& fault, WallTime now);
+  void publish();  // Lets list() see all that was recorded.
 
   [[nodiscard]] std::vector<Sender> list() const;
 
@@ -38,6 +39,7 @@ class SenderTable {
     std::array<char, 64> hostname{};  // Padded with NULs.
   };
 
+  [[nodiscard]] Entry& edit(const Address& address, WallTime now);
   // The address's entry, which is made if there is none.
   [[nodiscard]] SeqLock<Entry>& entry_of(const Address& address, WallTime now);
   [[nodiscard]] std::size_t evict();
@@ -45,6 +47,8 @@ class SenderTable {
   std::vector<SeqLock<Entry>> entries_{kCapacity};
   absl::flat_hash_map<decltype(Address::bytes), std::size_t> places_;  // In entries_.
   std::size_t next_to_evict_ = 0;
+  SeqLock<Entry>* edited_ = nullptr;  // If not null, `draft_` is its next value.
+  Entry draft_;
 };
 
 // As the `senders` table and the log give it.

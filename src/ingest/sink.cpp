@@ -7,6 +7,7 @@ namespace pinbad::ingest {
 void Sink::accept(Decoder& decoder, std::span<const Datagram> datagrams, Moment now) {
   adopt_new_rules();
   for (const Datagram& datagram : datagrams) accept(decoder, datagram, now);
+  senders_.publish();
   writer_.publish();
   published_counters_.store(counters_);
 }

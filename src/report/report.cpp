@@ -105,6 +105,8 @@ void Report::find_cells(Batch& batch) {
       return find_cells(all.first<2>());
     case 3:
       return find_cells(all.first<3>());
+    case 5:
+      return find_cells(all.first<5>());
     default:
       return find_cells(all);
   }
@@ -117,6 +119,7 @@ void Report::find_cells(std::span<const TextId* const, KeyCount> columns) {
   std::uint32_t* const cells = scratch.cells.data();
   for (std::size_t i = 0; i < events.size(); ++i) {
     std::uint32_t hash = 0;
+#pragma GCC unroll 5
     for (const TextId* column : columns) hash = RowTable::mix(hash, column[events[i]]);
     hashes[i] = hash;
   }
@@ -131,6 +134,7 @@ void Report::find_cells(std::span<const TextId* const, KeyCount> columns) {
     const std::uint32_t event = events[i];
     const RowId row = rows_.find(hashes[i], [&](const TextId* keys) {
       TextId difference = 0;
+#pragma GCC unroll 5
       for (const TextId* column : columns) difference |= *keys++ ^ column[event];
       return difference == 0;
     });

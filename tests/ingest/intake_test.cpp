@@ -94,6 +94,7 @@ TEST_CASE("the table of senders is bounded, and keeps those that go on sending")
     table.record_accepted(steady, "web1", now);
     table.record_rejected(Address::of_ipv4(&i), {Drop::empty, ""}, now);
   }
+  table.publish();
   const std::vector<Sender> senders = table.list();
   CHECK(senders.size() <= SenderTable::kCapacity);
   CHECK(std::ranges::find(senders, steady, &Sender::address)->accepted == 20'000);

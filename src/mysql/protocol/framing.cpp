@@ -83,6 +83,7 @@ void PacketWriter::write(std::string_view payload) {
 }
 
 std::string& PacketWriter::open() {
+  buffer_.reserve(2 * kFullBytes);  // Growing to that would leave as much again in the heap of a stalled statement.
   buffer_.append(kFrameHeaderBytes, '\0');
   payload_start_ = buffer_.size();
   return buffer_;

@@ -59,7 +59,7 @@ class PacketReader {
 // Gathers packets and sends them in few writes. Once the client is gone it discards everything.
 class PacketWriter {
  public:
-  static constexpr std::size_t kFullBytes = std::size_t{64} << 10U;
+  static constexpr std::size_t kFullBytes = 32 * kKiB;
 
   explicit PacketWriter(Transport& transport, std::size_t frame_bytes_max = kFrameBytesMax)
       : transport_(transport), frame_bytes_max_(frame_bytes_max) {}

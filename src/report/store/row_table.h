@@ -41,10 +41,13 @@ class RowTable {
   }
 
   // A look-up misses the cache twice, in the index and in the row: these start each fetch some events ahead.
-  [[nodiscard]] bool is_large() const { return size() > 2048; }
+  [[nodiscard]] bool is_large() const { return size() > 512; }
   void prefetch_slot(std::uint32_t hash) const { index_.prefetch(hash); }
   void prefetch_row(std::uint32_t hash) const {
-    if (const RowId row = index_.first_candidate(hash); row != kNoId) __builtin_prefetch(words(row));
+    if (const RowId row = index_.first_candidate(hash); row != kNoId) {
+      __builtin_prefetch(words(row));
+      __builtin_prefetch(words(row) + stride_ - 1);
+    }
   }
 
   // The row with these keys. A new one must get a count or a cell before anything is subtracted.
