@@ -4,6 +4,13 @@
 #include "pinbad/report/spec.h"
 
 namespace pinbad::report {
+namespace {
+
+// A freed text of up to this size stays until its id is reused or its page goes. A flood's texts go by whole pages, and
+// closing the gap after each would be a thirtieth of the flood's cost.
+constexpr std::size_t kLingeringBytesMax = 64;
+
+}  // namespace
 
 InternTable::InternTable(Accounts accounts)
     : memory_(accounts.owner->limit(), accounts.owner), pages_({&memory_, accounts.held}) {
@@ -71,10 +78,13 @@ std::size_t InternTable::size() const {
 
 void InternTable::erase(TextId id) {
   index_.erase(entries_[id].hash, id);
-  if (!ids_.release(id)) return store(id, "");
-  pages_.drop(id / kPageIds);
-  entries_.resize(ids_.bits().size() * kPageIds);
-  if (entries_.size() < entries_.capacity() / 4) entries_.shrink_to_fit();
+  if (ids_.release(id)) {
+    pages_.drop(id / kPageIds);
+    entries_.resize(ids_.bits().size() * kPageIds);
+    if (entries_.size() < entries_.capacity() / 4) entries_.shrink_to_fit();
+  } else if (stored(id).size() > kLingeringBytesMax) {
+    store(id, "");
+  }
 }
 
 // A page's texts lie end to end in the order of their ids, so the later ones make way.
