@@ -16,7 +16,7 @@ namespace {
 
 constexpr int kRecentSteps = 6;
 constexpr int kBaselineSteps = 90;
-constexpr std::array kEarlierEnds{12, 36, 84};  // Steps ago.
+constexpr std::array kEarlierEnds{84, 36, 12};  // Of shorter baselines with the same start, in steps ago.
 constexpr std::size_t kIncidentsTried = 4;      // The oldest that may concern the script.
 
 // Some consecutive steps, by their index.
@@ -92,9 +92,11 @@ class Ranking {
     // Until there is history enough, the newer half is compared with the older.
     const std::size_t split = std::max(index_of(now - kRecentSteps * step_), (first + steps_.size()) / 2);
     recent_ = period(split, steps_.size());
-    baseline_ = period(first, split);
-    for (const int steps : kEarlierEnds)
-      earlier_.push_back(period(first, std::max(first, index_of(now - steps * step_))));
+    std::size_t begin = first;
+    for (const int steps : kEarlierEnds) {
+      begin = baseline_parts_.emplace_back(period(begin, std::max(begin, index_of(now - steps * step_)))).end;
+    }
+    baseline_parts_.push_back(period(begin, split));
     std::vector<bool> is_read(steps_.size());
     std::fill(is_read.begin() + static_cast<std::ptrdiff_t>(first), is_read.end(), true);
     for (const incident::Incident& incident : incidents_->incidents) {
@@ -114,7 +116,7 @@ class Ranking {
     std::vector<Regression> rows;
     for (const auto& [row, steps] : steps_of_) {
       read_.statement.check_interrupt();
-      if (steps.back() >= baseline_.begin) rows.push_back(compare(row));
+      if (steps.back() >= baseline_parts_.front().begin) rows.push_back(compare(row));
     }
     std::ranges::sort(rows, {}, [](const Regression& row) { return std::pair(-row.score, row.script_name); });
     return rows;
@@ -139,8 +141,10 @@ class Ranking {
     return period(begin, end);
   }
 
-  [[nodiscard]] Side side_of(report::RowId row, const Period& period) {
-    Side side{period.seconds};
+  // Adds the period to `side`.
+  [[nodiscard]] Side side_of(report::RowId row, const Period& period, Side side = {}) {
+    side.seconds += period.seconds;
+    for (const auto [bucket, count] : side.times) sum_.add(bucket, count);
     for (const std::uint32_t step : steps_of_[row]) {
       if (step < period.begin || step >= period.end) continue;
       const report::Cell cell = steps_[step]->chunk->find(row).value();
@@ -153,26 +157,30 @@ class Ranking {
     return side;
   }
 
-  [[nodiscard]] std::vector<Period> other_baselines(std::string_view script) const {
+  // The usual one comes first.
+  [[nodiscard]] std::vector<Side> baselines_of(report::RowId row, std::string_view script) {
+    std::vector<Side> sides;
+    for (const Period& part : baseline_parts_)
+      sides.push_back(side_of(row, part, sides.empty() ? Side() : sides.back()));
+    std::ranges::reverse(sides);
     const auto names_another = [&](const incident::Key& key) {
       return key.dimension == incident::Dimension::script_name && key.value != script;
     };
-    std::vector<Period> periods = earlier_;
     for (const auto& [incident, before] : before_incidents_) {
-      if (periods.size() == earlier_.size() + kIncidentsTried) break;
-      if (std::ranges::none_of(incident->cause.scope, names_another)) periods.push_back(before);
+      if (sides.size() == baseline_parts_.size() + kIncidentsTried) break;
+      if (std::ranges::none_of(incident->cause.scope, names_another)) sides.push_back(side_of(row, before));
     }
-    return periods;
+    return sides;
   }
 
   [[nodiscard]] Regression compare(report::RowId row) {
     constexpr double kClearlyMore = 0.25;
     const std::string_view script = *timeline_.key(row, 0);
     const Side now = side_of(row, recent_);
-    Side before = side_of(row, baseline_);
+    std::vector<Side> baselines = baselines_of(row, script);
+    Side& before = baselines.front();
     double worst = harm(before, now);
-    for (const Period& period : now.requests > 0 ? other_baselines(script) : std::vector<Period>()) {
-      Side other = side_of(row, period);
+    for (Side& other : std::span(baselines).subspan(1)) {
       if (const double score = harm(other, now); score > worst + kClearlyMore) {
         worst = score;
         before = std::move(other);
@@ -188,8 +196,7 @@ class Ranking {
   const std::shared_ptr<const incident::FinderState> incidents_ = read_.incidents.state();
   const std::vector<const report::Step*> steps_ = report::all_steps(timeline_);
   Period recent_;
-  Period baseline_;
-  std::vector<Period> earlier_;
+  std::vector<Period> baseline_parts_;  // The usual baseline, cut at kEarlierEnds.
   std::vector<std::pair<const incident::Incident*, Period>> before_incidents_;
   std::pmr::map<report::RowId, std::pmr::vector<std::uint32_t>> steps_of_;  // The indexes of those that have each row.
   // Up to that of the errors.
