@@ -18,7 +18,6 @@ constexpr std::size_t kTextSlots = 16384;
 constexpr std::size_t kTextsMax = kTextSlots / 4 * 3;  // More than one datagram can name.
 constexpr unsigned kTagListBits = 13;
 constexpr unsigned kShortTextBits = 10;
-constexpr std::uint64_t kMixer = 0x9E3779B97F4A7C15;
 constexpr std::size_t kWordsMax = std::numeric_limits<std::uint16_t>::max() + 1;
 
 // A block dates its rows by one offset, so it ends when the wall clock has stepped by this much.
@@ -139,7 +138,8 @@ Ref Writer::store_tags(std::span<const NewTag> tags) {
   if (tags.empty() || overflowed_) return 0;
   std::uint64_t hash = 0;
   for (const NewTag tag : tags) {
-    hash = (std::rotl(hash, 32) ^ (std::uint64_t{word_refs_[tag.name]} << 16U | word_refs_[tag.value])) * kMixer;
+    const std::uint64_t refs = std::uint64_t{word_refs_[tag.name]} << 16U | word_refs_[tag.value];
+    hash = (std::rotl(hash, 32) ^ refs) * kHashMultiplier;
   }
 
   const auto stored = [this](NewTag tag) { return Tag{word_refs_[tag.name], word_refs_[tag.value]}; };
@@ -157,7 +157,8 @@ Ref Writer::store_tags(std::span<const NewTag> tags) {
 Ref Writer::intern(std::string_view text) {
   if (text.empty() || text.size() > sizeof ShortText::bytes) return find_or_store(text);
   const auto bytes = as_integers(text);
-  ShortText& known = short_texts_[((bytes[0] * kMixer) ^ bytes[1]) * kMixer >> (64 - kShortTextBits)];
+  const std::uint64_t hash = ((bytes[0] * kHashMultiplier) ^ bytes[1]) * kHashMultiplier;
+  ShortText& known = short_texts_[hash >> (64 - kShortTextBits)];
   if (known.bytes[0] != bytes[0] || known.bytes[1] != bytes[1] || known.size != text.size()) {
     known = {bytes, find_or_store(text), static_cast<std::uint16_t>(text.size())};
   }

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "pinbad/base/hash.h"
 #include "pinbad/report/snapshot.h"
 #include "report/store/intern_table.h"
 
@@ -30,8 +31,8 @@ class RowTable {
 
   // A row's hash is mix() folded over its keys, from 0.
   [[nodiscard]] static std::uint32_t mix(std::uint32_t hash, TextId key) {
-    const std::uint64_t product = (std::uint64_t{hash} << 32U | key) * 0x9E3779B97F4A7C15;
-    return static_cast<std::uint32_t>(((product ^ product >> 32U) * 0xD6E8FEB86659FD93) >> 32U);
+    const std::uint64_t product = (hash ^ key) * kHashMultiplier;
+    return static_cast<std::uint32_t>(product ^ product >> 32U);
   }
 
   // The row with this hash for whose keys matches(keys) holds, or kNoId.

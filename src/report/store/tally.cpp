@@ -25,7 +25,6 @@ Tally::Tally(const ReportSpec& spec, RowTable& rows, MemoryBudget& memory)
       rows_(rows),
       stride_(spec.measures.size() + 1),
       cells_(&memory),
-      cell_of_event_(&memory),
       samples_(spec.histograms.size(), &memory),
       touched_(&memory) {}
 
@@ -37,14 +36,13 @@ std::uint32_t Tally::open_cell(RowId row) {
 
 void Tally::add(Batch& batch, std::span<const std::uint32_t> events, std::span<const std::uint32_t> cells) {
   add_amounts(batch, events, cells);
-  const std::size_t before = cell_of_event_.size();
-  cell_of_event_.insert(cell_of_event_.end(), cells.begin(), cells.end());
+  const std::size_t before = std::exchange(event_count_, event_count_ + events.size());
   for (std::size_t i = 0; i < samples_.size(); ++i) {
     const std::uint32_t* buckets = batch.buckets(spec_.level, spec_.histograms[i]).data();
     const std::uint64_t* weights = batch.numbers(spec_.level, spec_.histograms[i].weight).data();
-    samples_[i].resize(before + events.size());
-    std::ranges::transform(events, &samples_[i][before], [&](std::uint32_t event) {
-      return Sample{buckets[event], static_cast<std::uint32_t>(weights[event])};
+    if (samples_[i].size() < event_count_) samples_[i].resize(event_count_);
+    std::ranges::transform(events, cells, &samples_[i][before], [&](std::uint32_t event, std::uint32_t cell) {
+      return CellSample{cell, {buckets[event], static_cast<std::uint32_t>(weights[event])}};
     });
   }
 }
@@ -118,7 +116,7 @@ void Tally::count_verdicts(std::size_t condition, std::span<const Verdict> verdi
 // The bounds keep the samples small and the 64-bit sums from overflowing; between them, each cell that a freeze must
 // write is paid for by several events.
 bool Tally::is_full() const {
-  return cell_of_event_.size() >= std::clamp<std::size_t>(8 * std::size_t{cell_count_}, 32 * 1024, 256 * 1024) ||
+  return event_count_ >= std::clamp<std::size_t>(8 * std::size_t{cell_count_}, 32 * 1024, 256 * 1024) ||
          cell_count_ >= 64 * 1024;
 }
 
@@ -128,14 +126,14 @@ void Tally::sort_samples(Scratch& scratch) const {
   for (std::size_t i = 0; i < samples_.size(); ++i) {
     scratch.ends.assign(cell_count_, 0);
     std::uint32_t* const ends = scratch.ends.data();
-    for (const std::uint32_t cell : cell_of_event_) ++ends[cell];
+    const auto samples = std::span(samples_[i]).first(event_count_);
+    for (const CellSample& sample : samples) ++ends[sample.cell];
     std::uint32_t start = 0;
     for (const std::uint32_t cell : scratch.cells) start += std::exchange(ends[cell], start);
 
     scratch.samples[i].resize(std::max<std::size_t>(scratch.samples[i].size(), start));
     Sample* const sorted = scratch.samples[i].data();
-    const Sample* sample = samples_[i].data();
-    for (const std::uint32_t cell : cell_of_event_) sorted[ends[cell]++] = *sample++;
+    for (const auto& [cell, sample] : samples) sorted[ends[cell]++] = sample;
   }
 }
 
@@ -165,11 +163,10 @@ void Tally::freeze(Scratch& scratch, ChunkWriter& writer) {
 
   // Memory is kept for the next round, unless it is far more than this one needed.
   const bool is_oversized =
-      cells_.capacity() > 16 * cells_.size() || cell_of_event_.capacity() > 16 * cell_of_event_.size();
+      cells_.capacity() > 16 * cells_.size() || (!samples_.empty() && samples_.front().capacity() > 16 * event_count_);
   cells_.clear();
-  cell_of_event_.clear();
-  for (std::pmr::vector<Sample>& samples : samples_) samples.clear();
   touched_.clear();
+  event_count_ = 0;
   cell_count_ = 0;
   if (is_oversized) release_memory();
 }
@@ -177,8 +174,10 @@ void Tally::freeze(Scratch& scratch, ChunkWriter& writer) {
 void Tally::release_memory() {
   PINBAD_ASSERT(empty());
   cells_.shrink_to_fit();
-  cell_of_event_.shrink_to_fit();
-  for (std::pmr::vector<Sample>& samples : samples_) samples.shrink_to_fit();
+  for (std::pmr::vector<CellSample>& samples : samples_) {
+    samples.clear();
+    samples.shrink_to_fit();
+  }
   touched_.shrink_to_fit();
 }
 

@@ -49,6 +49,11 @@ class Tally {
   void release_memory();
 
  private:
+  struct CellSample {
+    std::uint32_t cell;
+    Sample sample;
+  };
+
   void add_amounts(Batch& batch, std::span<const std::uint32_t> events, std::span<const std::uint32_t> cells);
   void sort_samples(Scratch& scratch) const;
 
@@ -56,9 +61,9 @@ class Tally {
   RowTable& rows_;
   const std::size_t stride_;
   std::pmr::vector<std::uint64_t> cells_;  // For each: the measures, and the last request that reached it.
-  std::pmr::vector<std::uint32_t> cell_of_event_;
-  std::pmr::vector<std::pmr::vector<Sample>> samples_;  // For each histogram, by event.
-  std::pmr::vector<std::uint64_t> touched_;             // A bit for each row with a cell.
+  std::pmr::vector<std::pmr::vector<CellSample>> samples_;  // For each histogram: by event, and then spare room.
+  std::pmr::vector<std::uint64_t> touched_;                 // A bit for each row with a cell.
+  std::size_t event_count_ = 0;
   std::uint32_t cell_count_ = 0;
   std::uint64_t call_count_ = 0;
 };

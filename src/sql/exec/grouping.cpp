@@ -5,6 +5,8 @@
 #include <bit>
 #include <utility>
 
+#include "pinbad/base/hash.h"
+
 namespace pinbad::sql {
 namespace {
 
@@ -28,7 +30,7 @@ class GroupMemo {
 
   [[gnu::always_inline]] KeyTable::Place insert(std::span<const Value> key) {
     std::uint64_t hash = 0;
-    for (const Value& value : key) hash = (hash + bits_of(value)[0]) * 0x9E3779B97F4A7C15U;
+    for (const Value& value : key) hash = (hash + bits_of(value)[0]) * kHashMultiplier;
     std::uint64_t* const entry = &entries_[(hash >> (64 - kEntryBits)) * stride_];
 
     std::uint64_t difference = 0;
