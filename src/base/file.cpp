@@ -7,6 +7,8 @@
 
 #include <fmt/core.h>
 
+#include "pinbad/base/text.h"
+
 namespace pinbad {
 
 std::expected<std::string, std::error_code> read_file(const std::filesystem::path& path, std::size_t bytes_max) {
@@ -39,8 +41,7 @@ std::unexpected<std::string> file_failure(std::string_view action, const std::fi
 }
 
 std::vector<std::string> lines_of(std::string_view text) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  text = without_byte_order_mark(text);
   std::vector<std::string> lines;
   while (!text.empty()) {
     text.remove_prefix(lines.emplace_back(text.substr(0, text.find_first_of("\r\n"))).size());

@@ -98,6 +98,11 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   return pieces;
 }
 
+std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  return text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+}
+
 std::string_view trim(std::string_view text) {
   const absl::string_view trimmed = absl::StripAsciiWhitespace(to_abseil(text));
   return {trimmed.data(), trimmed.size()};

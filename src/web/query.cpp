@@ -46,8 +46,7 @@ Value to_value(dom::element parameter) {
 }
 
 Request parse_request(std::string_view text, dom::parser& parser) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  text = without_byte_order_mark(text);
   dom::element root;
   if (const auto error = parser.parse(text.data(), text.size()).get(root)) fail_request(simdjson::error_message(error));
 

@@ -17,6 +17,18 @@ struct Moment {
 
 [[nodiscard]] constexpr double to_seconds(Duration duration) { return static_cast<double>(duration.count()) / 1e6; }
 
+// The start of the `unit` that `time` is in, counting units from its clock's epoch.
+template <typename TimePoint>
+[[nodiscard]] constexpr TimePoint round_down(TimePoint time, Duration unit) {
+  return time - (time.time_since_epoch() % unit + unit) % unit;
+}
+
+// The end of that unit.
+template <typename TimePoint>
+[[nodiscard]] constexpr TimePoint next_edge(TimePoint time, Duration unit) {
+  return round_down(time, unit) + unit;
+}
+
 // Loops read an injected clock once per batch and pass the value down. Thread-safe.
 class Clock {
  public:

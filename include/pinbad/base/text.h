@@ -22,6 +22,9 @@ void append_escaped_byte(char byte, std::string& out);
 void append_as_utf8(std::string_view text, std::string& out);
 [[nodiscard]] std::string as_utf8(std::string_view text);
 
+// Windows programs and some syslog senders begin UTF-8 with such a mark.
+[[nodiscard]] std::string_view without_byte_order_mark(std::string_view text);
+
 // Whether a byte of UTF-8 is one of those after a character's first.
 [[nodiscard]] inline bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }
 

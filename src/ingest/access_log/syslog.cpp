@@ -44,8 +44,7 @@ SyslogMessage parse_syslog(std::string_view datagram) {
               : starts_with_timestamp(rest) ? parse_rfc3164(rest.substr(kTimestamp.size()))
                                             : SyslogMessage{.text = rest};
   }
-  take_prefix(message.text, "\xEF\xBB\xBF");  // RFC 5424 marks UTF-8 so.
-  message.text = trim(message.text);
+  message.text = trim(without_byte_order_mark(message.text));
   return message;
 }
 

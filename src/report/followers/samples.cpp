@@ -11,8 +11,6 @@ constexpr int kMerged = 4;
 constexpr int kLengthsKept = 32;  // A batch merges once it is this many of its own lengths old.
 constexpr int kOpenBatches = 2;   // The step that is filling may take the memory of so many.
 
-WallTime next_edge(WallTime time, Duration unit) { return time - time.time_since_epoch() % unit + unit; }
-
 std::size_t total_bytes(std::span<const SampledRequest> samples) {
   std::size_t bytes = 0;
   for (const SampledRequest& sample : samples) bytes += bytes_of(sample);

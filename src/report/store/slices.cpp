@@ -6,11 +6,6 @@
 namespace pinbad::report {
 namespace {
 
-template <typename TimePoint>
-TimePoint round_down(TimePoint time, Duration unit) {
-  return time - (time.time_since_epoch() % unit + unit) % unit;
-}
-
 ChunkWriter& writer() { return ChunkWriter::of_this_thread(); }
 
 // Merging chunks takes a buffer, which grows by half, and then the result.
@@ -21,8 +16,6 @@ std::size_t bytes_to_merge(std::span<const Owned<Chunk>> chunks) {
 }
 
 }  // namespace
-
-Instant WindowGrid::slice_start(Instant instant) const { return round_down(instant, slice_); }
 
 Slices::Slices(const ReportSpec& spec, RowTable& rows, Accounts accounts, Moment since, Duration idle_time)
     : spec_(spec),
@@ -158,7 +151,7 @@ std::size_t Slices::expired_fine_count(Instant now) const {
   const auto is_old = [&](const Slice& slice) { return slice.end <= now - retention_.length; };
   if (!is_old(fine_.front())) return 0;
   if (!has_coarse_steps()) return 1;
-  const WallTime next_label = round_down(fine_.front().label, retention_.coarse_step) + retention_.coarse_step;
+  const WallTime next_label = next_edge(fine_.front().label, retention_.coarse_step);
   const auto end = std::ranges::lower_bound(fine_, next_label, {}, &Slice::label);
   return open_.label >= next_label && is_old(end[-1]) ? static_cast<std::size_t>(end - fine_.begin()) : 0;
 }

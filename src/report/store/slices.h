@@ -20,8 +20,8 @@ class WindowGrid {
   explicit WindowGrid(Duration window) : window_(window), slice_(std::max(window / kSlices, Duration(1))) {}
 
   [[nodiscard]] Duration slice() const { return slice_; }
-  [[nodiscard]] Instant slice_start(Instant instant) const;
-  [[nodiscard]] Instant slice_end(Instant instant) const { return slice_start(instant) + slice_; }
+  [[nodiscard]] Instant slice_start(Instant instant) const { return round_down(instant, slice_); }
+  [[nodiscard]] Instant slice_end(Instant instant) const { return next_edge(instant, slice_); }
 
   // The start of the oldest slice that lies wholly within the window.
   [[nodiscard]] Instant cutoff(Instant now) const { return slice_end(now - window_ - Duration(1)); }

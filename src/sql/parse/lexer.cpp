@@ -44,10 +44,7 @@ std::string Token::content() const {
   return as_utf8(out);
 }
 
-Lexer::Lexer(std::string_view text) : text_(text) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (text.starts_with(kByteOrderMark)) at_ = kByteOrderMark.size();
-}
+Lexer::Lexer(std::string_view text) : text_(text), at_(text.size() - without_byte_order_mark(text).size()) {}
 
 Token Lexer::next() {
   skip_blanks();
