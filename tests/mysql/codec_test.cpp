@@ -261,7 +261,7 @@ TEST_CASE("a statement that is interrupted while its client does not read ends, 
   int waits = 0;
   ResultWriter result(writer, RowFormat::text, Charset::utf8mb4, 0, [&] { return ++waits == 3; });
   result.begin(std::vector<sql::ResultColumn>{{.type = sql::Type::text}});
-  const std::string text(40'000, 'x');
+  const std::string text(PacketWriter::kFullBytes * 2 / 3, 'x');
   result.row(std::vector{sql::Value::of_text(text)});
   CHECK_THROWS_AS(result.row(std::vector{sql::Value::of_text(text)}), sql::Error);
 

@@ -89,17 +89,16 @@ void Tally::add_amounts(Batch& batch, std::span<const std::uint32_t> events, std
   for (; end - next >= 4; next += 4) add_each(next, std::make_index_sequence<4>());
   for (; end - next >= 2; next += 2) add_each(next, std::make_index_sequence<2>());
   if (next != end) add_each(next, std::make_index_sequence<1>());
-  if (per_request.empty()) return;
 
-  const std::span<const Addend> once(per_request.data(), per_request.size());
   const std::uint32_t* requests = batch.timer_requests().data();
-  const std::uint64_t call = ++call_count_ << 32U;  // Tells this call's requests from those of other batches.
-  for (std::size_t i = 0; i < events.size(); ++i) {
-    const std::uint32_t event = events[i];
-    std::uint64_t* cell = first_cell + cells[i] * stride;
-    const std::uint64_t request = call | requests[event];
-    const std::uint64_t is_first = std::exchange(cell[stride - 1], request) != request ? 1 : 0;
-    for (const Addend addend : once) cell[addend.index] += addend.values[event] * is_first;
+  for (const auto [values, index] : per_request) {
+    const std::uint64_t pass = ++pass_count_ << 32U;  // Tells this pass's requests from those of earlier ones.
+    for (std::size_t i = 0; i < events.size(); ++i) {
+      const std::uint32_t event = events[i];
+      std::uint64_t* cell = first_cell + cells[i] * stride;
+      const std::uint64_t request = pass | requests[event];
+      cell[index] += values[event] * (std::exchange(cell[stride - 1], request) != request ? 1 : 0);
+    }
   }
 }
 

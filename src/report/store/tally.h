@@ -65,7 +65,7 @@ class Tally {
   std::pmr::vector<std::uint64_t> touched_;                 // A bit for each row with a cell.
   std::size_t event_count_ = 0;
   std::uint32_t cell_count_ = 0;
-  std::uint64_t call_count_ = 0;
+  std::uint64_t pass_count_ = 0;
 };
 
 }  // namespace pinbad::report
