@@ -105,7 +105,7 @@ void Report::find_cells(Batch& batch) {
       return find_cells(all.first<2>());
     case 3:
       return find_cells(all.first<3>());
-    case 5:
+    case 5:  // the largest family of base reports
       return find_cells(all.first<5>());
     default:
       return find_cells(all);
