@@ -160,6 +160,7 @@ class Ranking {
   // The usual one comes first.
   [[nodiscard]] std::vector<Side> baselines_of(report::RowId row, std::string_view script) {
     std::vector<Side> sides;
+    sides.reserve(baseline_parts_.size() + kIncidentsTried);
     for (const Period& part : baseline_parts_)
       sides.push_back(side_of(row, part, sides.empty() ? Side() : sides.back()));
     std::ranges::reverse(sides);
