@@ -4,7 +4,10 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <utility>
+
+#include "pinbad/base/id_set.h"
 
 namespace pinbad {
 
@@ -12,11 +15,36 @@ namespace log_scale {
 namespace {
 constexpr double kGrowth = 1.02;
 constexpr double kFirstEdge = 0.5;
+constexpr double kLastEdge = 0x1p64;
+
+// A double's exponent and first six bits. Those of one slot differ by less than 2%, so it has at most one edge.
+constexpr std::size_t slot_of(double sample) {
+  constexpr unsigned kDroppedBits = 52 - 6;
+  return (std::bit_cast<std::uint64_t>(sample) - std::bit_cast<std::uint64_t>(kFirstEdge)) >> kDroppedBits;
+}
+
+// Looking a bucket up takes a fifth of the instructions of a logarithm, and every timer needs one.
+constexpr struct Tables {
+  std::array<std::uint16_t, slot_of(kLastEdge) + 1> first_buckets{};  // By slot.
+  std::array<double, 2304> ends{};                                    // By bucket.
+
+  constexpr Tables() {
+    ends[0] = kFirstEdge;
+    for (std::size_t bucket = 1; bucket < ends.size(); ++bucket) ends[bucket] = ends[bucket - 1] * kGrowth;
+    std::uint16_t bucket = 1;
+    for (std::size_t slot = 0; slot < first_buckets.size(); ++slot) {
+      first_buckets[slot] = bucket;
+      if (slot_of(ends[bucket]) == slot) ++bucket;
+    }
+  }
+} kTables;
 }  // namespace
 
 std::uint32_t bucket_of(double sample) {
   if (!(sample >= kFirstEdge)) return 0;
-  return 1 + static_cast<std::uint32_t>(std::log(sample / kFirstEdge) * (1 / std::log(kGrowth)));
+  sample = std::min(sample, kLastEdge);
+  const std::uint32_t first = kTables.first_buckets[slot_of(sample)];
+  return first + (sample >= kTables.ends[first] ? 1 : 0);
 }
 
 double value_of(std::uint32_t bucket) {
@@ -26,30 +54,64 @@ double value_of(std::uint32_t bucket) {
 }
 }  // namespace log_scale
 
+namespace {
+
+constexpr char* put_bin(char* out, std::uint64_t gap, std::uint64_t count) {
+  if (count <= 2) return put_varint(out, gap * 4 + count);
+  if (gap == 1 && count >> 62U == 0) return put_varint(out, count * 4);
+  return put_varint(put_varint(out, gap * 4 + 3), count);
+}
+
+// Bins take their forms at random, and choosing one is most of the work. So those of the usual sizes are looked up.
+constexpr std::size_t kUsualGaps = 1024;
+constexpr std::size_t kUsualCounts = 8;
+constexpr auto kUsualBins = [] {
+  std::array<std::array<char, 4>, kUsualGaps * kUsualCounts> bins{};  // The last byte says how many the bin has.
+  for (std::size_t i = 0; i < bins.size(); ++i) {
+    char* const bytes = bins[i].data();
+    bytes[3] = static_cast<char>(put_bin(bytes, i / kUsualCounts, i % kUsualCounts + 1) - bytes);
+  }
+  return bins;
+}();
+
+struct Encoder {
+  char* out;
+  std::uint32_t previous = 0;
+
+  [[gnu::always_inline]] void put(Bin bin) {
+    const std::size_t gap = bin.bucket - std::exchange(previous, bin.bucket);
+    if (gap < kUsualGaps && bin.count - 1 < kUsualCounts) [[likely]] {
+      const std::array<char, 4>& bytes = kUsualBins[gap * kUsualCounts + bin.count - 1];
+      std::memcpy(out, bytes.data(), bytes.size());
+      out += bytes.back();
+    } else {
+      out = put_bin(out, gap, bin.count);
+    }
+  }
+};
+
+}  // namespace
+
 std::vector<Bin> HistogramView::bins() const {
   std::vector<Bin> bins;
   for_each([&](Bin bin) { bins.push_back(bin); });
   return bins;
 }
 
-// Bins take the forms at random, so choosing one by arithmetic is a quarter quicker than by branches.
 char* encode_histogram(std::span<const Bin> bins, char* out) {
-  std::uint32_t previous = 0;
-  for (const auto [bucket, count] : bins) {
-    const std::uint64_t gap = bucket - std::exchange(previous, bucket);
-    const std::uint64_t sparse_form = std::min<std::uint64_t>(count - 1, 2) + 1;
-    const bool is_dense = (gap == 1) & (sparse_form == 3) & (count >> 62U == 0);
-    const std::uint64_t word = std::array{gap * 4 + sparse_form, count * 4}[is_dense];
-    out = put_varint(out, word);
-    out += (put_varint(out, count) - out) * (word % 4 == 3);
-  }
-  return out;
+  Encoder encoder{out};
+  for (const Bin& bin : bins) encoder.put(bin);
+  return encoder.out;
 }
 
 void encode_histogram(std::span<const Bin> bins, std::string& out) {
   const std::size_t start = out.size();
   out.resize_and_overwrite(start + bins.size() * kBinBytesMax,
                            [&](char* data, std::size_t) { return encode_histogram(bins, data + start) - data; });
+}
+
+void HistogramSum::add(std::span<const Sample> samples) {
+  for (const Sample& sample : samples) add(sample.bucket, sample.weight);
 }
 
 void HistogramSum::add(HistogramView histogram) {
@@ -63,19 +125,28 @@ void HistogramSum::subtract(HistogramView histogram) {
   });
 }
 
-void HistogramSum::take(std::vector<Bin>& bins) {
-  bins.clear();
-  for (std::size_t word = 0; word < used_.size(); ++word) {
-    for (std::uint64_t bits = std::exchange(used_[word], 0); bits != 0; bits &= bits - 1) {
-      const auto bucket = static_cast<std::uint32_t>(word * 64 + std::countr_zero(bits));
-      bins.push_back({bucket, std::exchange(counts_[bucket], 0)});
-    }
-  }
+template <typename Visit>
+void HistogramSum::take_each(Visit visit) {
+  std::uint64_t* const counts = counts_.data();
+  for_each_bit(used_, [&](std::uint32_t bucket) { visit(Bin{bucket, std::exchange(counts[bucket], 0)}); });
+  std::ranges::fill(used_, 0);
 }
 
-void HistogramSum::grow(std::uint32_t bucket) {
+void HistogramSum::take(std::vector<Bin>& bins) {
+  bins.clear();
+  take_each([&](Bin bin) { bins.push_back(bin); });
+}
+
+[[gnu::flatten]] char* HistogramSum::take_encoded(char* out) {
+  Encoder encoder{out};
+  take_each([&](Bin bin) { encoder.put(bin); });
+  return encoder.out;
+}
+
+[[gnu::noinline]] void HistogramSum::grow(std::uint32_t bucket) {
   used_.resize(bucket / 64 + 1);
-  counts_.resize(used_.size() * 64);
+  bucket_count_ = static_cast<std::uint32_t>(used_.size() * 64);
+  counts_.resize(bucket_count_);
 }
 
 std::uint64_t nearest_rank(std::uint64_t count, double percent) {

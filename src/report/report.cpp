@@ -1,10 +1,11 @@
 #include "report/report.h"
 
 #include <algorithm>
+#include <array>
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/container/flat_hash_set.h>
-#include <absl/container/inlined_vector.h>
+#include <boost/mp11/algorithm.hpp>
 
 #include "pinbad/base/assert.h"
 #include "report/input/selector.h"
@@ -14,13 +15,17 @@ namespace {
 
 // For the report that a thread has in hand.
 struct Scratch {
+  std::vector<const TextId*> keys;    // The batch's column for each.
   std::vector<std::uint32_t> events;  // Of the batch, that the report counts.
-  std::vector<std::uint32_t> hashes;  // Of each of those events' keys.
-  std::vector<std::uint32_t> cells;   // In the tally, for each of those events.
+  std::vector<std::uint32_t> cells;   // In the tally, for each of those events; and then spare room.
   std::vector<Verdict> verdicts;      // Of one condition, on each of those events.
   Tally::Scratch tally;
 };
 thread_local Scratch scratch;
+
+auto key_of(std::uint32_t event) {
+  return [event](const TextId* column) { return column[event]; };
+}
 
 // Adds the thread's CPU time to `total`, for as long as the result lives.
 auto meter_cpu(Duration& total) {
@@ -51,12 +56,15 @@ void Report::add(Batch& batch, std::size_t new_rows_max) {
     const std::uint64_t errors = stats_.filter_errors;
     selector.select(std::exchange(begin, end), end, scratch.events);
     if (!scratch.events.empty()) {
-      if (!idle_rows_.empty()) make_way_for_new_keys(batch);
-      find_cells(batch);
-      tally_.add(batch, scratch.events, scratch.cells);
+      scratch.keys.clear();
+      for (const Attribute& key : spec_.keys) scratch.keys.push_back(batch.texts(spec_.level, key).data());
+      if (!idle_rows_.empty()) make_way_for_new_keys();
+      find_cells();
+      const auto cells = std::span(scratch.cells).first(scratch.events.size());
+      tally_.add(batch, scratch.events, cells);
       for (std::size_t i = 0; i < spec_.conditions.size(); ++i) {
         selector.judge(i, scratch.events, scratch.verdicts);
-        tally_.count_verdicts(i, scratch.verdicts, scratch.cells);
+        tally_.count_verdicts(i, scratch.verdicts, cells);
       }
     }
     if (stats_.filter_errors > errors) slices_.note_filter_error();
@@ -72,13 +80,13 @@ void Report::add(Batch& batch, std::size_t new_rows_max) {
 
 // Ends as many idle rows as the events in hand need places. The rows that those events name are found first, so
 // that none of them is taken for idle.
-void Report::make_way_for_new_keys(Batch& batch) {
+void Report::make_way_for_new_keys() {
   admits_new_rows_ = false;
-  find_cells(batch);
+  find_cells();
   admits_new_rows_ = true;
   absl::flat_hash_set<std::uint32_t> new_keys;
-  for (std::size_t i = 0; i < scratch.cells.size(); ++i) {
-    if (scratch.cells[i] == kNoId) new_keys.insert(scratch.hashes[i]);
+  for (std::size_t i = 0; i < scratch.events.size(); ++i) {
+    if (scratch.cells[i] == kNoId) new_keys.insert(RowTable::hash_of(scratch.keys, key_of(scratch.events[i])));
   }
   std::vector<RowId> ended;
   for (; !idle_rows_.empty() && keyed_row_count() + new_keys.size() > spec_.retention.keys_max + ended.size();
@@ -89,66 +97,64 @@ void Report::make_way_for_new_keys(Batch& batch) {
 }
 
 // Gives each of the events in hand the cell of its row.
-void Report::find_cells(Batch& batch) {
-  absl::InlinedVector<const TextId*, 8> columns;
-  for (const Attribute& key : spec_.keys) columns.push_back(batch.texts(spec_.level, key).data());
-  const std::span<const TextId* const> all(columns.data(), columns.size());
-  scratch.hashes.resize(scratch.events.size());
-  scratch.cells.resize(scratch.events.size());
+void Report::find_cells() {
+  const std::span<const TextId* const> columns = scratch.keys;
+  if (scratch.cells.size() < scratch.events.size()) scratch.cells.resize(scratch.events.size());
   // With the usual numbers of keys known to the compiler, the loops over them disappear.
-  switch (all.size()) {
-    case 0:
-      return find_cells(all.first<0>());
-    case 1:
-      return find_cells(all.first<1>());
-    case 2:
-      return find_cells(all.first<2>());
-    case 3:
-      return find_cells(all.first<3>());
-    case 5:  // the largest family of base reports
-      return find_cells(all.first<5>());
-    default:
-      return find_cells(all);
+  constexpr std::size_t kUsualKeysMax = 5;  // As the largest family of base reports has.
+  if (columns.size() > kUsualKeysMax) return find_cells_looking_ahead(columns);
+  boost::mp11::mp_with_index<kUsualKeysMax + 1>(columns.size(), [&](auto count) {
+    std::array<const TextId*, count> fixed{};
+    std::copy_n(columns.begin(), count(), fixed.begin());
+    rows_.is_large() ? find_cells_looking_ahead(fixed) : find_cells_by_memo(fixed);
+  });
+}
+
+// For few rows. Remembering each one's keys and cell side by side takes a third of the instructions of the row table.
+template <std::size_t kKeys>
+[[gnu::flatten, gnu::noinline]] void Report::find_cells_by_memo(const std::array<const TextId*, kKeys> columns) {
+  struct Known {
+    std::array<TextId, kKeys> keys{};
+    std::uint32_t cell_end = 0;  // The cell plus 1, so that 0 is none.
+  };
+  std::array<Known, 2048> memo{};
+  std::uint32_t* cell = scratch.cells.data();
+  for (const std::uint32_t event : std::span(scratch.events)) {
+    const std::uint32_t hash = RowTable::hash_of(columns, key_of(event));
+    Known& known = memo[hash % memo.size()];
+    if (known.cell_end != 0 && RowTable::has_keys(known.keys.data(), columns, key_of(event))) [[likely]] {
+      *cell++ = known.cell_end - 1;
+      continue;
+    }
+    const auto [row, open_cell] = rows_.find(hash, columns, key_of(event));
+    std::ranges::transform(columns, known.keys.begin(), key_of(event));
+    known.cell_end = open_cell + 1;
+    *cell++ = open_cell != kNoId ? open_cell : admit(row, event);
   }
 }
 
-template <std::size_t KeyCount>
-void Report::find_cells(std::span<const TextId* const, KeyCount> columns) {
-  const std::span<const std::uint32_t> events = scratch.events;
-  std::uint32_t* const hashes = scratch.hashes.data();
-  std::uint32_t* const cells = scratch.cells.data();
-  for (std::size_t i = 0; i < events.size(); ++i) {
-    std::uint32_t hash = 0;
-#pragma GCC unroll 5
-    for (const TextId* column : columns) hash = RowTable::mix(hash, column[events[i]]);
-    hashes[i] = hash;
-  }
-
+template <typename Columns>
+[[gnu::flatten, gnu::noinline]] void Report::find_cells_looking_ahead(const Columns columns) {
   constexpr std::size_t kLookAhead = 12;
-  const bool looks_ahead = rows_.is_large();
+  const std::span<const std::uint32_t> events = scratch.events;
+  std::uint32_t* const cells = scratch.cells.data();
+  // Each event's hash waits in the place of its cell.
+  std::ranges::transform(events, cells, [&](std::uint32_t event) { return RowTable::hash_of(columns, key_of(event)); });
   for (std::size_t i = 0; i < events.size(); ++i) {
-    if (looks_ahead && i + 2 * kLookAhead < events.size()) {
-      rows_.prefetch_slot(hashes[i + 2 * kLookAhead]);
-      rows_.prefetch_row(hashes[i + kLookAhead]);
+    if (i + 2 * kLookAhead < events.size()) [[likely]] {
+      rows_.prefetch_slot(cells[i + 2 * kLookAhead]);
+      rows_.prefetch_row(cells[i + kLookAhead], columns.size());
     }
-    const std::uint32_t event = events[i];
-    const RowId row = rows_.find(hashes[i], [&](const TextId* keys) {
-      TextId difference = 0;
-#pragma GCC unroll 5
-      for (const TextId* column : columns) difference |= *keys++ ^ column[event];
-      return difference == 0;
-    });
-    const std::uint32_t cell = row == kNoId ? kNoId : rows_.marks(row).cell;
-    cells[i] = cell != kNoId ? cell : admit(row, columns, event);
+    const auto [row, cell] = rows_.find(cells[i], columns, key_of(events[i]));
+    cells[i] = cell != kNoId ? cell : admit(row, events[i]);
   }
 }
 
 // The slow path of an event whose row has no cell in the tally yet. `row` is kNoId if there is no such row at all.
 // Returns the cell to add the event to: its own row's if there is room for that, or else the other row's.
-std::uint32_t Report::admit(RowId row, std::span<const TextId* const> key_columns, std::uint32_t event) {
+[[gnu::noinline]] std::uint32_t Report::admit(RowId row, std::uint32_t event) {
   if (row == kNoId && !admits_new_rows_) return kNoId;
-  new_keys_.clear();
-  for (const TextId* column : key_columns) new_keys_.push_back(column[event]);
+  if (row == kNoId || spec_.level == Level::tag) std::ranges::transform(scratch.keys, new_keys_.begin(), key_of(event));
   const bool is_in_step = row != kNoId && rows_.marks(row).slice == slices_.open_number();
   const bool has_room = spec_.level != Level::tag || is_in_step || tag_quota_.try_take(new_keys_.front(), row == kNoId);
   if (!has_room && tag_quota_.knows(new_keys_.front())) {
@@ -214,14 +220,15 @@ void Report::close_slice(Moment now) {
 void Report::inherit(const PortableStep& step, Moment now) {
   ChunkWriter& writer = ChunkWriter::of_this_thread();
   std::vector<std::pair<RowId, RowId>> places;  // Each cell's row, and its place in the step.
+  std::vector<TextId> ids;
   for (const auto& [keys, amounts, histograms] : step.rows) {
     PINBAD_ASSERT(keys.size() == spec_.keys.size() && amounts.size() == spec_.measures.size() &&
                   histograms.size() == spec_.histograms.size() && amounts[ReportSpec::kCount] > 0);
-    new_keys_.clear();
-    for (const auto& key : keys) new_keys_.push_back(key ? commons_.texts.intern(*key) : kMissingText);
-    const RowId row = rows_.find_or_insert(new_keys_);
-    std::erase(new_keys_, kMissingText);
-    commons_.texts.release(new_keys_);
+    ids.clear();
+    for (const auto& key : keys) ids.push_back(key ? commons_.texts.intern(*key) : kMissingText);
+    const RowId row = rows_.find_or_insert(ids);
+    std::erase(ids, kMissingText);
+    commons_.texts.release(ids);
     rows_.add<Amount>(row, amounts);
     for (const std::vector<Bin>& bins : histograms) writer.add_histogram(bins);
     writer.end_cell<Amount>(static_cast<RowId>(places.size()), amounts);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <string>
 #include <vector>
@@ -64,13 +65,15 @@ class Report {
   [[nodiscard]] std::size_t bytes() const { return memory_.used() + rows_.key_text_bytes(); }
 
  private:
-  void find_cells(Batch& batch);
-  template <std::size_t KeyCount>
-  void find_cells(std::span<const TextId* const, KeyCount> columns);
-  [[nodiscard]] std::uint32_t admit(RowId row, std::span<const TextId* const> key_columns, std::uint32_t event);
+  void find_cells();
+  template <std::size_t kKeys>
+  void find_cells_by_memo(std::array<const TextId*, kKeys> columns);
+  template <typename Columns>
+  void find_cells_looking_ahead(Columns columns);
+  [[nodiscard]] std::uint32_t admit(RowId row, std::uint32_t event);
   [[nodiscard]] bool try_take_room(RowId row);
   [[nodiscard]] std::size_t keyed_row_count() const { return rows_.size() - (stats_.overflow_events > 0 ? 1 : 0); }
-  void make_way_for_new_keys(Batch& batch);
+  void make_way_for_new_keys();
   void close_slice(Moment now);
   void freeze();
 
@@ -87,8 +90,8 @@ class Report {
   std::size_t new_rows_left_ = 0;
   std::size_t keys_in_step_ = 0;
   std::size_t new_rows_in_step_ = 0;
-  TagQuota tag_quota_{spec_.retention.keys_max};  // For Level::tag.
-  std::vector<TextId> new_keys_;
+  TagQuota tag_quota_{spec_.retention.keys_max};                           // For Level::tag.
+  std::vector<TextId> new_keys_ = std::vector<TextId>(spec_.keys.size());  // Scratch space for admit().
   std::vector<RowId> idle_rows_;  // Of a `forever` report, as of the last slice's end. The idlest is last.
   bool admits_new_rows_ = true;   // If not, an event that has no row gets no cell.
 };

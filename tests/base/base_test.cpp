@@ -23,6 +23,16 @@ TEST_CASE("a log-scale bucket's value is within 1% plus half a unit of its sampl
   CHECK(log_scale::value_of(log_scale::bucket_of(0)) == 0);
 }
 
+TEST_CASE("each log-scale bucket starts where its formula says") {
+  for (std::uint32_t bucket = 1; bucket <= log_scale::bucket_of(0x1p64); ++bucket) {
+    const double start = 0.5 * std::pow(1.02, bucket - 1);
+    if (log_scale::bucket_of(start * (1 + 1e-12)) != bucket || log_scale::bucket_of(start * (1 - 1e-12)) != bucket - 1)
+      FAIL("bucket " << bucket);
+  }
+  CHECK(log_scale::bucket_of(0x1p64) == 2276);
+  CHECK(log_scale::bucket_of(HUGE_VAL) == 2276);
+}
+
 TEST_CASE("nearest_rank rounds up, and is not fooled by binary fractions") {
   const auto [count, percent, rank] = GENERATE(table<std::uint64_t, double, std::uint64_t>(
       {{3, 50, 2}, {4, 50, 2}, {1000, 99.9, 999}, {100, 7, 7}, {10, 0, 1}, {10, 100, 10}, {1, 1, 1}, {101, 1, 2}}));
@@ -48,14 +58,19 @@ TEST_CASE("histograms survive encoding, and add up") {
 }
 
 TEST_CASE("a bin of any gap and count survives encoding, and can be taken away again") {
-  const auto gap = GENERATE(1U, 2U, 31U, 32U, 5000U);
-  const auto count = GENERATE(as<std::uint64_t>(), 1, 2, 3, 31, 32, (1ULL << 62) - 1, 1ULL << 62, ~0ULL);
+  const auto gap = GENERATE(1U, 2U, 31U, 32U, 1023U, 1024U, 5000U);
+  const auto count = GENERATE(as<std::uint64_t>(), 1, 2, 3, 8, 9, 31, 32, (1ULL << 62) - 1, 1ULL << 62, ~0ULL);
   const std::vector<Bin> bins{{7, 1}, {7 + gap, count}};
   std::string bytes;
   encode_histogram(bins, bytes);
   CHECK(HistogramView(bytes).bins() == bins);
 
   HistogramSum sum;
+  sum.add(HistogramView(bytes));
+  std::string taken(sum.bins_max() * kBinBytesMax, '\0');
+  taken.resize(sum.take_encoded(taken.data()) - taken.data());
+  CHECK(taken == bytes);
+
   sum.add(7, 4);
   sum.add(HistogramView(bytes));
   sum.subtract(HistogramView(bytes));

@@ -13,6 +13,7 @@ namespace pinbad {
 
 // Buckets that grow by 2%, so that each one's value is within 1% of every sample in it.
 // Samples are microseconds or bytes. Bucket 0 holds those below one half, and bucket b starts at 0.5 * 1.02^(b - 1).
+// The last takes all from 2^64 on.
 namespace log_scale {
 [[nodiscard]] std::uint32_t bucket_of(double sample);
 [[nodiscard]] double value_of(std::uint32_t bucket);  // 0 for bucket 0, else its start times 2.04 / 2.02.
@@ -23,6 +24,12 @@ struct Bin {
   std::uint64_t count;
 
   friend bool operator==(const Bin&, const Bin&) = default;
+};
+
+// One event's part of a histogram.
+struct Sample {
+  std::uint32_t bucket;
+  std::uint32_t weight;  // At least 1.
 };
 
 // A sparse histogram in its stored form. Each bucket in use, in ascending order, has a varint whose low two bits say
@@ -68,21 +75,31 @@ class HistogramSum {
  public:
   // Requires count > 0.
   void add(std::uint32_t bucket, std::uint64_t count) {
-    if (bucket >= counts_.size()) grow(bucket);
+    if (bucket >= bucket_count_) [[unlikely]] {
+      grow(bucket);
+    }
     counts_[bucket] += count;
     used_[bucket / 64] |= std::uint64_t{1} << (bucket % 64);
   }
+  void add(std::span<const Sample> samples);
   void add(HistogramView histogram);
   void subtract(HistogramView histogram);  // Requires that it has been added.
 
   // Replaces `bins` with the sum so far, and starts again from nothing.
   void take(std::vector<Bin>& bins);
 
+  // The same, but writes the sum as encode_histogram() does. It has at most bins_max() bins.
+  char* take_encoded(char* out);
+  [[nodiscard]] std::size_t bins_max() const { return bucket_count_; }
+
   [[nodiscard]] std::size_t bytes() const { return (counts_.capacity() + used_.capacity()) * sizeof(std::uint64_t); }
 
  private:
   void grow(std::uint32_t bucket);
+  template <typename Visit>
+  void take_each(Visit visit);
 
+  std::uint32_t bucket_count_ = 0;
   std::vector<std::uint64_t> counts_;
   std::vector<std::uint64_t> used_;  // One bit per bucket, so that take() skips the empty ones.
 };

@@ -11,7 +11,7 @@ inline constexpr std::size_t kVarintBytesMax = (sizeof(Unsigned) * 8 + 6) / 7;
 
 // Returns the end of what it wrote.
 template <typename Unsigned>
-char* put_varint(char* out, Unsigned value) {
+constexpr char* put_varint(char* out, Unsigned value) {
   for (; value >= 0x80; value >>= 7U) *out++ = static_cast<char>(value | 0x80U);
   *out++ = static_cast<char>(value);
   return out;

@@ -88,6 +88,8 @@ bool Batch::add(ArrivalOrder& order, std::size_t events_max) {
     first_tags_.push_back(static_cast<std::uint32_t>(tag_requests_.size()));
     first_timers_.push_back(static_cast<std::uint32_t>(timer_requests_.size()));
   }
+  while (numbers_.size() < std::max(first_timers_.size(), timer_requests_.size()))
+    numbers_.push_back(static_cast<std::uint32_t>(numbers_.size()));
   return true;
 }
 
@@ -120,7 +122,7 @@ void Batch::clear() {
 }
 
 bool Batch::has_columns_to_shed() const {
-  return text_columns_.size() + number_columns_.size() + bucket_columns_.size() > kColumnsMax;
+  return text_columns_.size() + number_columns_.size() + sample_columns_.size() > kColumnsMax;
 }
 
 void Batch::shed_columns() {
@@ -130,7 +132,7 @@ void Batch::shed_columns() {
 void Batch::drop_columns() {
   text_columns_.clear(texts_);
   number_columns_.clear(texts_);
-  bucket_columns_.clear(texts_);
+  sample_columns_.clear(texts_);
 }
 
 std::size_t Batch::event_count(Level level) const {
@@ -155,7 +157,11 @@ const Batch::TextColumn& Batch::text_column(Level level, const Attribute& attrib
     const TextColumn& whole = text_column(level, {attribute.field, attribute.tag});
     if (whole.longest <= attribute.width) return whole;
   }
-  return text_columns_.get(level, attribute, event_count(level), [this](TextColumn& column) { fill_texts(column); });
+  return text_columns_.get(level, attribute, event_count(level), [this](TextColumn& column) {
+    fill_texts(column);
+    column.has_missing =
+        column.key.field->is_tag() && std::ranges::find(column.values, kMissingText) != column.values.end();
+  });
 }
 
 TextId Batch::intern(std::string_view text, TextColumn& column) {
@@ -292,15 +298,16 @@ void Batch::fill_numbers(const pool::Field& field, std::span<std::uint64_t> valu
   });
 }
 
-std::span<const std::uint32_t> Batch::buckets(Level level, const HistogramSpec& histogram) {
+std::span<const Sample> Batch::samples(Level level, const HistogramSpec& histogram) {
   const auto fill = [&](auto& column) {
-    std::ranges::transform(
-        numbers(level, histogram.sample), numbers(level, histogram.weight), column.values.begin(),
-        [&](std::uint64_t sample, std::uint64_t weight) {
-          return histogram.scale.bucket_of(static_cast<double>(sample) / static_cast<double>(weight));
-        });
+    std::ranges::transform(numbers(level, histogram.sample), numbers(level, histogram.weight), column.values.begin(),
+                           [&](std::int64_t sum, std::int64_t weight) {
+                             return Sample{
+                                 histogram.scale.bucket_of(static_cast<double>(sum) / static_cast<double>(weight)),
+                                 static_cast<std::uint32_t>(weight)};
+                           });
   };
-  return bucket_columns_.get(level, histogram, event_count(level), fill).values;
+  return sample_columns_.get(level, histogram, event_count(level), fill).values;
 }
 
 }  // namespace pinbad::report

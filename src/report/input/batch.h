@@ -9,12 +9,18 @@
 #include <utility>
 #include <vector>
 
+#include "pinbad/base/histogram.h"
 #include "pinbad/pool/block.h"
 #include "pinbad/report/spec.h"
 #include "report/input/arrival_order.h"
 #include "report/store/intern_table.h"
 
 namespace pinbad::report {
+
+// Of events in ascending order. Requires at least one.
+[[nodiscard]] inline bool has_gaps(std::span<const std::uint32_t> events) {
+  return events.back() - events.front() + 1 != events.size();
+}
 
 // Some thousands of requests and their timers, numbered from 0 in order of arrival, as columns. Each column is made
 // when a report first asks for it and then serves the others, so that a report touches only arrays of integers.
@@ -45,10 +51,20 @@ class Batch {
   [[nodiscard]] std::uint32_t first_timer(std::uint32_t request) const { return first_timers_[request]; }
   [[nodiscard]] std::uint32_t first_tag(std::uint32_t request) const { return first_tags_[request]; }  // Likewise.
 
+  // The numbers from `begin` to `end`, ready to be copied.
+  [[nodiscard]] std::span<const std::uint32_t> events(std::uint32_t begin, std::uint32_t end) const {
+    return std::span(numbers_).subspan(begin, end - begin);
+  }
+
   // One entry for each event of `level`. Valid until clear() or shed_columns().
   [[nodiscard]] std::span<const TextId> texts(Level level, const Attribute& attribute);
   [[nodiscard]] std::span<const std::uint64_t> numbers(Level level, const pool::Field* field);  // All 1 for no field.
-  [[nodiscard]] std::span<const std::uint32_t> buckets(Level level, const HistogramSpec& histogram);
+  [[nodiscard]] std::span<const Sample> samples(Level level, const HistogramSpec& histogram);
+
+  // Whether texts() has any kMissingText.
+  [[nodiscard]] bool has_missing(Level level, const Attribute& attribute) {
+    return text_column(level, attribute).has_missing;
+  }
 
   // Nothing for kMissingText.
   [[nodiscard]] std::optional<std::string> text(TextId id) const {
@@ -82,6 +98,7 @@ class Batch {
       Key key;
       std::vector<T> values;
       std::size_t longest = 0;         // Of texts, in bytes.
+      bool has_missing = false;        // Of tags.
       std::vector<TextId> held_texts;  // One reference each.
       bool is_filled = false;
     };
@@ -123,13 +140,14 @@ class Batch {
   std::mutex sorting_mutex_;  // Held by the first reader that fills the next.
   std::vector<const Burst*> bursts_by_block_;
   std::size_t heap_bytes_ = 0;
+  std::vector<std::uint32_t> numbers_;  // From 0, and at least as many as there are requests, or timers.
   std::vector<std::uint32_t> first_timers_{0};
   std::vector<std::uint32_t> timer_requests_;
   std::vector<std::uint32_t> first_tags_{0};
   std::vector<std::uint32_t> tag_requests_;
   Columns<Attribute, TextId> text_columns_;
   Columns<const pool::Field*, std::uint64_t> number_columns_;
-  Columns<HistogramSpec, std::uint32_t> bucket_columns_;
+  Columns<HistogramSpec, Sample> sample_columns_;
 };
 
 }  // namespace pinbad::report

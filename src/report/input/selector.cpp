@@ -1,7 +1,6 @@
 #include "report/input/selector.h"
 
 #include <algorithm>
-#include <numeric>
 #include <stdexcept>
 
 #include <absl/container/flat_hash_map.h>
@@ -12,15 +11,12 @@ namespace {
 
 using Events = Selector::Events;
 
-void assign_range(Events& events, std::uint32_t begin, std::uint32_t end) {
-  events.resize(end - begin);
-  std::iota(events.begin(), events.end(), begin);
-}
+void assign(Events& events, std::span<const std::uint32_t> numbers) { events.assign(numbers.begin(), numbers.end()); }
 
 void replace_requests_with_their_timers(const Batch& batch, Events& events) {
   if (events.empty()) return;
-  const bool has_gaps = events.back() - events.front() + 1 != events.size();
-  if (!has_gaps) return assign_range(events, batch.first_timer(events.front()), batch.first_timer(events.back() + 1));
+  if (!has_gaps(events))
+    return assign(events, batch.events(batch.first_timer(events.front()), batch.first_timer(events.back() + 1)));
   for (const std::uint32_t request : std::exchange(events, {})) {
     for (std::uint32_t timer = batch.first_timer(request); timer < batch.first_timer(request + 1); ++timer) {
       events.push_back(timer);
@@ -39,6 +35,12 @@ void replace_requests_with_their_tags(Batch& batch, Events& events) {
 
 std::size_t count_requests(const Batch& batch, const Events& timers) {
   const auto requests = batch.timer_requests();
+  if (!timers.empty() && !has_gaps(timers)) {
+    const auto has_timers = [&](std::uint32_t request) {
+      return batch.first_timer(request) < batch.first_timer(request + 1);
+    };
+    return std::ranges::count_if(batch.events(requests[timers.front()], requests[timers.back()] + 1), has_timers);
+  }
   std::size_t count = 0;
   std::uint32_t previous = kNoId;
   for (const std::uint32_t timer : timers) count += std::exchange(previous, requests[timer]) != requests[timer] ? 1 : 0;
@@ -53,7 +55,7 @@ Selector::Selector(const CompiledSpec& report, Batch& batch, FilterReserve& rese
 }
 
 void Selector::select(std::uint32_t begin, std::uint32_t end, Events& events) {
-  assign_range(events, begin, end);
+  assign(events, batch_.events(begin, end));
   stats_.requests_seen += events.size();
   stats_.requests_filtered += apply_filters(Level::request, events);
   stats_.requests_without_tag += require_tags(Level::request, events);
@@ -143,6 +145,7 @@ std::size_t Selector::require_tags(Level level, Events& events) {
   const std::size_t before = events.size();
   for (std::size_t k = 0; k < spec_.keys.size() && !spec_.keeps_missing_tags; ++k) {
     if (!spec_.keys[k].field->is_tag() || spec_.keys[k].field->level != level) continue;
+    if (!batch_.has_missing(level, spec_.keys[k])) continue;
     const auto texts = batch_.texts(level, spec_.keys[k]);
     stats_.lacking_key[k] += std::erase_if(events, [&](std::uint32_t event) { return texts[event] == kMissingText; });
   }

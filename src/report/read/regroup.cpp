@@ -29,8 +29,7 @@ std::shared_ptr<const Snapshot> grouped(const Snapshot& fine, const ReadRequest&
       const TextId* others = keys_of(first);
       return std::ranges::all_of(fine.key_places, [&](std::size_t place) { return keys[place] == others[place]; });
     };
-    std::uint32_t slot = 0;
-    for (const std::size_t place : fine.key_places) slot = RowTable::mix(slot, keys[place]);
+    std::uint32_t slot = RowTable::hash_of(fine.key_places, [&](std::size_t place) { return keys[place]; });
     for (slot &= slot_count - 1; firsts[slot] != kNoId; slot = (slot + 1) & (slot_count - 1)) {
       if (!is_its_group(firsts[slot])) continue;
       snapshot.next_in_group[row] = std::exchange(snapshot.next_in_group[firsts[slot]], row);

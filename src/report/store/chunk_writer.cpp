@@ -13,11 +13,12 @@ ChunkWriter& ChunkWriter::of_this_thread() {
   return writer;
 }
 
-void ChunkWriter::add_histogram(std::span<const Bin> bins) {
-  // The length comes first but is known last. One byte usually holds it; if not, the bins make way.
+// The length comes first but is known last. One byte usually holds it; if not, the bins make way.
+template <typename Encode>
+[[gnu::always_inline]] inline void ChunkWriter::add_encoded(std::size_t bins_max, Encode encode) {
   constexpr std::size_t kLengthBytesMax = kVarintBytesMax<std::uint32_t>;
-  char* const start = reserve(kLengthBytesMax + bins.size() * kBinBytesMax);
-  const auto length = static_cast<std::uint32_t>(encode_histogram(bins, start + 1) - (start + 1));
+  char* const start = reserve(kLengthBytesMax + bins_max * kBinBytesMax);
+  const auto length = static_cast<std::uint32_t>(encode(start + 1) - (start + 1));
   std::array<char, kLengthBytesMax> prefix{};
   const auto prefix_bytes = static_cast<std::size_t>(put_varint(prefix.data(), length) - prefix.data());
   if (prefix_bytes > 1) {
@@ -28,8 +29,22 @@ void ChunkWriter::add_histogram(std::span<const Bin> bins) {
   used_ += prefix_bytes + length;
 }
 
+void ChunkWriter::add_histogram(std::span<const Bin> bins) {
+  add_encoded(bins.size(), [&](char* out) { return encode_histogram(bins, out); });
+}
+
+void ChunkWriter::add_histogram(std::span<const Sample> samples) {
+  if (samples.size() == 1) return add_histogram(std::array{Bin{samples[0].bucket, samples[0].weight}});
+  sum.add(samples);
+  add_sum();
+}
+
+void ChunkWriter::add_sum() {
+  add_encoded(sum.bins_max(), [this](char* out) { return sum.take_encoded(out); });
+}
+
 void ChunkWriter::copy_cell(RowId row, Cell cell) {
-  std::ranges::copy(cell.bytes(), reserve(cell.bytes().size()));
+  cell.bytes().copy(reserve(cell.bytes().size()), cell.bytes().size());
   used_ += cell.bytes().size();
   end_cell(row);
 }
@@ -37,9 +52,8 @@ void ChunkWriter::copy_cell(RowId row, Cell cell) {
 void ChunkWriter::add_cell(RowId row, std::span<const Cell> cells, const ReportSpec& spec) {
   if (cells.size() == 1) return copy_cell(row, cells.front());
   for (std::size_t index = 0; index < spec.histograms.size(); ++index) {
-    for (const Cell& cell : cells) samples.add(cell.histogram(index));
-    samples.take(bins);
-    add_histogram(bins);
+    for (const Cell& cell : cells) sum.add(cell.histogram(index));
+    add_sum();
   }
   combined_.resize(spec.measures.size());
   amounts_.resize(spec.measures.size());

@@ -1,13 +1,12 @@
 #include "report/store/row_table.h"
 
 #include <algorithm>
-#include <numeric>
 
 namespace pinbad::report {
 
 RowTable::RowTable(const ReportSpec& spec, InternTable& texts, Accounts accounts)
     : texts_(texts),
-      stride_(kMarkWords + spec.keys.size()),
+      key_count_(static_cast<std::uint32_t>(spec.keys.size())),
       other_keys_(spec.keys.size(), kOtherText),
       ids_(accounts.owner),
       index_(accounts.owner),
@@ -24,17 +23,13 @@ RowTable::~RowTable() {
   for_each([this](RowId row) { texts_.release(keys(row)); });
 }
 
-std::uint32_t RowTable::hash_of(std::span<const TextId> keys) {
-  return std::accumulate(keys.begin(), keys.end(), 0U, mix);
-}
-
 RowId RowTable::find_or_insert(std::span<const TextId> keys) {
   const std::uint32_t hash = hash_of(keys);
-  RowId row = find(hash, [&](const TextId* stored) { return std::equal(keys.begin(), keys.end(), stored); });
+  RowId row = find(hash, keys).first;
   if (row != kNoId) return row;
 
   row = ids_.allocate();
-  const std::size_t page_words = kPageIds * stride_;
+  const std::size_t page_words = kPageIds * (kMarkWords + key_count_);
   key_words_.resize(page_count());
   key_words_[row / kPageIds] = key_pages_.edit(row / kPageIds, page_words * sizeof(TextId), page_words).data();
   marks(row) = {};
@@ -54,12 +49,10 @@ void RowTable::erase(RowId row) {
   edited_page_ = kNoId;
 }
 
-std::uint64_t* RowTable::edit_totals(RowId row) {
-  if (std::exchange(edited_page_, row / kPageIds) != row / kPageIds) {
-    const std::size_t page_totals = kPageIds * totals_.size();
-    edited_totals_ = total_pages_.edit(edited_page_, page_totals * sizeof(std::uint64_t), page_totals).data();
-  }
-  return edited_totals_ + row % kPageIds * totals_.size();
+void RowTable::edit_page(std::size_t number) {
+  const std::size_t page_totals = kPageIds * totals_.size();
+  edited_totals_ = total_pages_.edit(number, page_totals * sizeof(std::uint64_t), page_totals).data();
+  edited_page_ = number;
 }
 
 void RowTable::subtract(RowId row, std::span<const Amount> amounts) {

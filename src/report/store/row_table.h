@@ -1,6 +1,8 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -29,25 +31,44 @@ class RowTable {
   RowTable& operator=(const RowTable&) = delete;
   ~RowTable();
 
-  // A row's hash is mix() folded over its keys, from 0.
-  [[nodiscard]] static std::uint32_t mix(std::uint32_t hash, TextId key) {
-    const std::uint64_t product = (hash ^ key) * kHashMultiplier;
-    return static_cast<std::uint32_t>(product ^ product >> 32U);
+  // Of the keys that key_of() gives for each of `parts`.
+  template <typename Parts, typename KeyOf = std::identity>
+  [[nodiscard]] static std::uint32_t hash_of(const Parts& parts, KeyOf key_of = {}) {
+    std::uint64_t hash = 0;
+#pragma GCC unroll 5
+    for (const auto& part : parts) hash = std::rotl((hash ^ key_of(part)) * kHashMultiplier, 32);
+    return static_cast<std::uint32_t>(hash);
   }
 
-  // The row with this hash for whose keys matches(keys) holds, or kNoId.
-  template <typename Matches>
-  [[nodiscard]] RowId find(std::uint32_t hash, Matches matches) const {
-    return index_.find(hash, [&](RowId row) { return matches(keys(row).data()); });
+  template <typename Parts, typename KeyOf>
+  [[nodiscard]] static bool has_keys(const TextId* keys, const Parts& parts, KeyOf key_of) {
+#pragma GCC unroll 5
+    for (const auto& part : parts) {
+      if (*keys++ != key_of(part)) return false;
+    }
+    return true;
+  }
+
+  // The row with those keys and its cell; either may be kNoId.
+  template <typename Parts, typename KeyOf = std::identity>
+  [[nodiscard]] std::pair<RowId, std::uint32_t> find(std::uint32_t hash, const Parts& parts, KeyOf key_of = {}) const {
+    std::uint32_t cell = kNoId;
+    const RowId row = index_.find(hash, [&](RowId candidate) {
+      const std::uint32_t* const first = words(candidate, parts.size());
+      if (!has_keys(first + kMarkWords, parts, key_of)) return false;
+      cell = reinterpret_cast<const Marks*>(first)->cell;
+      return true;
+    });
+    return {row, cell};
   }
 
   // A look-up misses the cache twice, in the index and in the row: these start each fetch some events ahead.
   [[nodiscard]] bool is_large() const { return size() > 512; }
   void prefetch_slot(std::uint32_t hash) const { index_.prefetch(hash); }
-  void prefetch_row(std::uint32_t hash) const {
+  void prefetch_row(std::uint32_t hash, std::size_t key_count) const {
     if (const RowId row = index_.first_candidate(hash); row != kNoId) {
-      __builtin_prefetch(words(row));
-      __builtin_prefetch(words(row) + stride_ - 1);
+      __builtin_prefetch(words(row, key_count));
+      __builtin_prefetch(words(row, key_count) + kMarkWords + key_count - 1);
     }
   }
 
@@ -62,7 +83,7 @@ class RowTable {
   void subtract(const Chunk& chunk);
 
   [[nodiscard]] Marks& marks(RowId row) { return *reinterpret_cast<Marks*>(words(row)); }
-  [[nodiscard]] std::span<const TextId> keys(RowId row) const { return {words(row) + kMarkWords, other_keys_.size()}; }
+  [[nodiscard]] std::span<const TextId> keys(RowId row) const { return {words(row) + kMarkWords, key_count_}; }
   [[nodiscard]] Amount total(std::size_t measure) const { return totals_[measure]; }
 
   template <typename Visit>
@@ -78,14 +99,21 @@ class RowTable {
   [[nodiscard]] std::size_t key_text_bytes() const { return key_text_bytes_; }  // Shared with other reports.
 
  private:
-  [[nodiscard]] static std::uint32_t hash_of(std::span<const TextId> keys);
-  [[nodiscard]] std::uint32_t* words(RowId row) const { return key_words_[row / kPageIds] + row % kPageIds * stride_; }
-  [[nodiscard]] std::uint64_t* edit_totals(RowId row);
+  // A caller that knows the number of keys at compile time passes it.
+  [[nodiscard]] std::uint32_t* words(RowId row, std::size_t key_count) const {
+    return key_words_[row / kPageIds] + row % kPageIds * (kMarkWords + key_count);
+  }
+  [[nodiscard]] std::uint32_t* words(RowId row) const { return words(row, key_count_); }
+  [[nodiscard]] std::uint64_t* edit_totals(RowId row) {
+    if (edited_page_ != row / kPageIds) edit_page(row / kPageIds);
+    return edited_totals_ + row % kPageIds * totals_.size();
+  }
+  void edit_page(std::size_t number);
   void carry(RowId row, std::size_t measure, std::uint64_t amount);
   void erase(RowId row);
 
   InternTable& texts_;
-  const std::size_t stride_;  // Of a row in its KeyPage.
+  const std::uint32_t key_count_;
   const std::vector<TextId> other_keys_;
   std::vector<std::size_t> additive_;  // The measures that have totals.
   IdSet ids_;
@@ -103,13 +131,13 @@ class RowTable {
 template <typename Unsigned>
 void RowTable::add(RowId row, std::span<const Unsigned> amounts) {
   std::uint64_t* low = edit_totals(row);
+  Amount* const totals = totals_.data();
   for (const std::size_t i : additive_) {
-    const Amount sum = Amount{low[i]} + amounts[i];
-    low[i] = static_cast<std::uint64_t>(sum);
-    if (sum >> 64U != 0) [[unlikely]] {
-      carry(row, i, static_cast<std::uint64_t>(sum >> 64U));
+    const Unsigned amount = amounts[i];
+    totals[i] += amount;
+    if (const std::uint64_t before = low[i]; __builtin_add_overflow(before, amount, &low[i])) [[unlikely]] {
+      carry(row, i, static_cast<std::uint64_t>((Amount{before} + amount) >> 64U));
     }
-    totals_[i] += amounts[i];
   }
 }
 

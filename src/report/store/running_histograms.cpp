@@ -46,9 +46,9 @@ void RunningHistograms::rewrite(const Chunk& chunk, void (HistogramSum::*change)
     copy_rows_before(cell.row());
     const bool is_known = old != Chunk::end() && old.row() == cell.row();
     for (std::size_t index = 0; index < spec_.histograms.size(); ++index) {
-      if (is_known) writer.samples.add((*old).histogram(index));
-      (writer.samples.*change)(cell.histogram(index));
-      writer.samples.take(writer.bins);
+      if (is_known) writer.sum.add((*old).histogram(index));
+      (writer.sum.*change)(cell.histogram(index));
+      writer.sum.take(writer.bins);
       // Each event is in every histogram, so all of a row's are empty together.
       if (!writer.bins.empty()) writer.add_histogram(writer.bins);
     }

@@ -15,11 +15,6 @@ namespace pinbad::report {
 // the samples for its histograms. freeze() turns them into a chunk. Not thread-safe.
 class Tally {
  public:
-  struct Sample {
-    std::uint32_t bucket;
-    std::uint32_t weight;
-  };
-
   // For freeze(), shared by all tallies.
   struct Scratch {
     std::vector<RowId> rows;           // The rows that have a cell, ascending.
@@ -49,20 +44,23 @@ class Tally {
   void release_memory();
 
  private:
-  struct CellSample {
-    std::uint32_t cell;
-    Sample sample;
-  };
+  class Pass;
 
   void add_amounts(Batch& batch, std::span<const std::uint32_t> events, std::span<const std::uint32_t> cells);
+  template <std::size_t kSums, bool kCountsRequests>
+  void add_first_amounts(Batch& batch, std::span<const std::uint32_t> events, const std::uint32_t* cells);
+  void add_amount(std::size_t index, Batch& batch, std::span<const std::uint32_t> events, const std::uint32_t* cells);
   void sort_samples(Scratch& scratch) const;
 
   const ReportSpec& spec_;
   RowTable& rows_;
   const std::size_t stride_;
-  std::pmr::vector<std::uint64_t> cells_;  // For each: the measures, and the last request that reached it.
-  std::pmr::vector<std::pmr::vector<CellSample>> samples_;  // For each histogram: by event, and then spare room.
-  std::pmr::vector<std::uint64_t> touched_;                 // A bit for each row with a cell.
+  const std::size_t first_sums_;                 // How many measures after the count are plain sums, up to a limit.
+  std::pmr::vector<std::uint64_t> cells_;        // For each: the measures, and the last request that reached it.
+  std::pmr::vector<std::uint32_t> cell_events_;  // For each, how many it has had.
+  std::pmr::vector<std::uint32_t> event_cells_;  // By event, and then spare room.
+  std::pmr::vector<std::pmr::vector<Sample>> samples_;  // Likewise, for each histogram.
+  std::pmr::vector<std::uint64_t> touched_;             // A bit for each row with a cell.
   std::size_t event_count_ = 0;
   std::uint32_t cell_count_ = 0;
   std::uint64_t pass_count_ = 0;
