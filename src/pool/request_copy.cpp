@@ -5,21 +5,25 @@
 
 namespace pinbad::pool {
 
-RequestCopy::RequestCopy(const RequestRecord& record, Heap heap, Scratch& scratch) : record_(record) {
+[[gnu::flatten]] RequestCopy::RequestCopy(const RequestRecord& record, Heap heap, Scratch& scratch) : record_(record) {
   constexpr std::size_t kRefCount = std::numeric_limits<Ref>::max() + 1;
   scratch.new_refs_.resize(kRefCount);
   scratch.heap_.resize(kRefCount * kHeapUnit);  // What fitted in a block fits here.
-  std::size_t used = kHeapUnit;                 // Ref 0 stays free, to mean "not copied yet".
+  scratch.copied_.resize(kRefCount);
+  Ref* const new_refs = scratch.new_refs_.data();
+  std::byte* const new_heap = scratch.heap_.data();
+  Ref* copied = scratch.copied_.data();
+  std::size_t used = kHeapUnit;  // Ref 0 stays free, to mean "not copied yet".
 
   const auto allocate = [&](std::size_t bytes) {
     return static_cast<Ref>(std::exchange(used, used + bytes) / kHeapUnit);
   };
-  const auto at = [&](Ref ref) { return scratch.heap_.data() + ref * kHeapUnit; };
+  const auto at = [&](Ref ref) { return new_heap + ref * kHeapUnit; };
   const auto copy_once = [&](Ref old, auto copy) {
-    Ref& ref = scratch.new_refs_[old];
+    Ref& ref = new_refs[old];
     if (ref == 0) {
       ref = copy();
-      scratch.copied_.push_back(old);
+      *copied++ = old;
     }
     return ref;
   };
@@ -54,9 +58,8 @@ RequestCopy::RequestCopy(const RequestRecord& record, Heap heap, Scratch& scratc
     return timer;
   });
 
-  heap_.assign(scratch.heap_.data(), scratch.heap_.data() + used);
-  for (const Ref old : scratch.copied_) scratch.new_refs_[old] = 0;
-  scratch.copied_.clear();
+  heap_.assign(new_heap, new_heap + used);
+  for (const Ref old : std::span(scratch.copied_.data(), copied)) new_refs[old] = 0;
 }
 
 }  // namespace pinbad::pool

@@ -59,7 +59,6 @@ std::expected<LogFields, Fault> JsonReader::read(std::string_view line, RequestB
   spelled_count_ = 0;
   const auto object = parse(line);
   if (!object) return std::unexpected(object.error());
-  if (text_of((*object)["logger"]).starts_with("http.log.access")) return read_caddy(*object, request);
   return read_own(*object, request);
 }
 
@@ -79,7 +78,8 @@ std::expected<JsonReader::Object, Fault> JsonReader::parse(std::string_view line
                "not one JSON object, or cut short; nginx's log_format needs escape=json, and every value in quotes");
 }
 
-std::expected<LogFields, Fault> JsonReader::read_own(Object line, RequestBuilder& request) {
+// Inlined, comparing a key and taking a string are a few instructions each, and no calls.
+[[gnu::flatten]] std::expected<LogFields, Fault> JsonReader::read_own(Object line, RequestBuilder& request) {
   LogFields fields;
   std::optional<double> seconds;
   std::string_view addresses;
@@ -103,6 +103,7 @@ std::expected<LogFields, Fault> JsonReader::read_own(Object line, RequestBuilder
     else if (key == "method")  request.add_tag("method", text_of(value));
     else if (key == "tags")    for_each_member(value, [&](auto name, Value tag) { request.add_tag(name, text_of(tag)); });
     else if (key == "timers")  for_each_item(value, [&](Value timer) { read_timer(timer, request); });
+    else if (key == "logger" && text_of(value).starts_with("http.log.access")) return read_caddy(line, request);
     // clang-format on
   }
   if (!seconds && line["level"].error() == SUCCESS && line["msg"].error() == SUCCESS) {
@@ -120,10 +121,11 @@ void JsonReader::read_timer(Value timer, RequestBuilder& request) {
   request.end_timer(number_of(timer["time"]).value_or(0), number_of(timer["hits"]).value_or(1));
 }
 
-std::expected<LogFields, Fault> JsonReader::read_caddy(Object line, RequestBuilder& request) {
+[[gnu::noinline]] std::expected<LogFields, Fault> JsonReader::read_caddy(Object line, RequestBuilder& request) {
   const std::optional<double> seconds = number_of(line["duration"]);
   if (!seconds)
     return fault(Drop::missing_time, "Caddy's \"duration\" is not a number of seconds; leave duration_format unset");
+  request.clear();  // Of what earlier keys were taken for.
   const Value asked = line["request"];
   const Value headers = line["resp_headers"];
   request.add_tag("method", text_of(asked["method"]));
@@ -138,7 +140,11 @@ std::expected<LogFields, Fault> JsonReader::read_caddy(Object line, RequestBuild
 }
 
 std::string_view JsonReader::text_of(Value value) {
-  if (std::string_view text; value.get(text) == SUCCESS) return text;
+  std::string_view text;
+  return value.get(text) == SUCCESS ? text : spell_out(value);
+}
+
+[[gnu::noinline]] std::string_view JsonReader::spell_out(Value value) {
   if (bool truth = false; value.get(truth) == SUCCESS) return truth ? "true" : "false";
   const auto spell = [this](auto number) -> std::string_view {
     if (spelled_count_ == spelled_numbers_.size()) spelled_numbers_.emplace_back();

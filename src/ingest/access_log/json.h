@@ -28,6 +28,7 @@ class JsonReader {
 
   // A string as it is, and a number or a boolean spelled out. Anything else is empty.
   [[nodiscard]] std::string_view text_of(Value value);
+  [[nodiscard]] std::string_view spell_out(Value value);
 
   simdjson::dom::parser parser_;
   std::string repaired_;

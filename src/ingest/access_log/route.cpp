@@ -29,12 +29,14 @@ std::string_view route_of(std::string_view uri, bool not_found, std::string& sto
   if (uri.empty()) return "(bad request)";
   const std::string_view path = path_of(uri);
   storage.clear();
-  for (std::string_view rest = path; !rest.empty(); storage += '/') {
+  const char* copied = path.begin();  // `storage` stands for all before this.
+  for (std::string_view rest = path; !rest.empty();) {
     const std::string_view segment = take_until(rest, '/');
-    storage += is_digits(segment) || is_uuid(segment) ? "{id}" : segment;
+    if (!is_digits(segment) && !is_uuid(segment)) continue;
+    storage.append(copied, segment.begin() - copied).append("{id}");
+    copied = segment.end();
   }
-  if (!path.ends_with('/')) storage.pop_back();
-  return storage;
+  return storage.empty() ? path : storage.append(copied, path.end() - copied);
 }
 
 }  // namespace pinbad::ingest

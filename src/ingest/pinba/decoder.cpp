@@ -131,8 +131,14 @@ Decoded PinbaDecoder::validate(const Pinba::Request& message) {
 }
 
 void PinbaDecoder::collect_timers(const Pinba::Request& message, DecodedRequest& decoded) {
-  timers_.clear();
-  timer_tags_.clear();
+  if (message.timer_hit_count().empty()) return;
+  timers_.resize(std::max<std::size_t>(timers_.size(), message.timer_hit_count_size()));
+  timer_tags_.resize(std::max<std::size_t>(timer_tags_.size(), message.timer_tag_name_size()));
+  pool::NewTimer* timer = timers_.data();
+  pool::NewTag* kept_tag = timer_tags_.data();
+  const std::uint32_t* const names = message.timer_tag_name().data();
+  const std::uint32_t* const values = message.timer_tag_value().data();
+  const std::size_t word_count = words_.size();
   int next_tag = 0;
   for (int i = 0; i < message.timer_hit_count_size(); ++i) {
     const auto time = [&](const auto& times) { return i < times.size() ? decoded.checked_time(times[i]) : 0; };
@@ -145,16 +151,14 @@ void PinbaDecoder::collect_timers(const Pinba::Request& message, DecodedRequest&
       ++decoded.timers_ignored;
       continue;
     }
-    const std::size_t tags_before = timer_tags_.size();
+    const pool::NewTag* const first_kept = kept_tag;
     for (int tag = first_tag; tag < next_tag; ++tag) {
-      const std::uint32_t name = message.timer_tag_name(tag);
-      const std::uint32_t value = message.timer_tag_value(tag);
-      if (std::max(name, value) < words_.size()) timer_tags_.push_back(tag_of(name, value));
+      if (names[tag] < word_count && values[tag] < word_count) *kept_tag++ = tag_of(names[tag], values[tag]);
     }
-    timers_.push_back({numbers, static_cast<std::uint16_t>(timer_tags_.size() - tags_before)});
+    *timer++ = {numbers, static_cast<std::uint16_t>(kept_tag - first_kept)};
   }
-  decoded.request.timers = timers_;
-  decoded.request.timer_tags = timer_tags_;
+  decoded.request.timers = {timers_.data(), timer};
+  decoded.request.timer_tags = {timer_tags_.data(), kept_tag};
 }
 
 }  // namespace pinbad::ingest

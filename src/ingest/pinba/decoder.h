@@ -38,7 +38,7 @@ class PinbaDecoder final : public Decoder {
   std::size_t bytes_since_weighing_ = 0;
   std::vector<std::string_view> words_;
   std::vector<pool::NewTag> tags_;
-  std::vector<pool::NewTimer> timers_;
+  std::vector<pool::NewTimer> timers_;  // These two only grow.
   std::vector<pool::NewTag> timer_tags_;
   std::unique_ptr<char[]> decompressed_ = std::make_unique_for_overwrite<char[]>(kMessageBytesMax);
 };
