@@ -7,6 +7,7 @@
 #include <cstring>
 #include <utility>
 
+#include "pinbad/base/assert.h"
 #include "pinbad/base/id_set.h"
 
 namespace pinbad {
@@ -16,6 +17,7 @@ namespace {
 constexpr double kGrowth = 1.02;
 constexpr double kFirstEdge = 0.5;
 constexpr double kLastEdge = 0x1p64;
+constexpr std::size_t kBucketsMax = 2304;  // A few more than there are.
 
 // A double's exponent and first six bits. Those of one slot differ by less than 2%, so it has at most one edge.
 constexpr std::size_t slot_of(double sample) {
@@ -26,7 +28,7 @@ constexpr std::size_t slot_of(double sample) {
 // Looking a bucket up takes a fifth of the instructions of a logarithm, and every timer needs one.
 constexpr struct Tables {
   std::array<std::uint16_t, slot_of(kLastEdge) + 1> first_buckets{};  // By slot.
-  std::array<double, 2304> ends{};                                    // By bucket.
+  std::array<double, kBucketsMax> ends{};                             // By bucket.
 
   constexpr Tables() {
     ends[0] = kFirstEdge;
@@ -165,6 +167,34 @@ std::optional<double> percentile(std::span<const Bin> bins, double percent) {
     rank -= bin.count;
   }
   return log_scale::value_of(bins.back().bucket);
+}
+
+void PercentileFinder::add(HistogramView histogram) {
+  if (histogram.bytes().empty()) return;
+  if (counts_.empty()) counts_.resize(log_scale::kBucketsMax);
+  std::uint64_t* const counts = counts_.data();
+  std::uint64_t total = 0;
+  std::uint32_t last = 0;
+  histogram.for_each([&](Bin bin) {
+    PINBAD_ASSERT(bin.bucket < log_scale::kBucketsMax);
+    counts[last = bin.bucket] += bin.count;
+    total += bin.count;
+  });
+  total_ += total;
+  lowest_ = std::min(lowest_, histogram.first_bucket());
+  highest_ = std::max(highest_, last);
+}
+
+// From the top, since most percentiles that people ask for are near it.
+std::optional<double> PercentileFinder::take(double percent) {
+  if (total_ == 0) return std::nullopt;
+  std::uint32_t bucket = highest_;
+  for (std::uint64_t above = total_ - nearest_rank(total_, percent); counts_[bucket] <= above; --bucket)
+    above -= counts_[bucket];
+  std::fill(&counts_[lowest_], &counts_[highest_] + 1, 0);
+  lowest_ = UINT32_MAX;
+  total_ = highest_ = 0;
+  return log_scale::value_of(bucket);
 }
 
 }  // namespace pinbad

@@ -57,6 +57,29 @@ TEST_CASE("histograms survive encoding, and add up") {
   CHECK_FALSE(percentile(bins, 50).has_value());
 }
 
+TEST_CASE("a percentile of several histograms is that of their sum") {
+  std::mt19937 random(7);
+  PercentileFinder finder;
+  HistogramSum sum;
+  std::vector<Bin> bins;
+  for (const double percent : {0.0, 1.0, 50.0, 95.0, 99.9, 100.0}) {
+    for (int pieces = 0; pieces < 20; ++pieces) {
+      for (int piece = 0; piece < pieces; ++piece) {
+        bins.clear();
+        for (std::uint32_t bucket = random() % 50; random() % 8 != 0; bucket += 1 + random() % 40)
+          bins.push_back({bucket, 1 + random() % 5});
+        std::string bytes;
+        encode_histogram(bins, bytes);
+        finder.add(HistogramView(bytes));
+        sum.add(HistogramView(bytes));
+      }
+      sum.take(bins);
+      CAPTURE(percent, pieces);
+      REQUIRE(finder.take(percent) == percentile(bins, percent));
+    }
+  }
+}
+
 TEST_CASE("a bin of any gap and count survives encoding, and can be taken away again") {
   const auto gap = GENERATE(1U, 2U, 31U, 32U, 1023U, 1024U, 5000U);
   const auto count = GENERATE(as<std::uint64_t>(), 1, 2, 3, 8, 9, 31, 32, (1ULL << 62) - 1, 1ULL << 62, ~0ULL);

@@ -30,6 +30,11 @@ TEST_CASE_METHOD(Traffic, "rows that share a time give what working out and sort
   const std::string statement = GENERATE(
       "SELECT UNIX_TIMESTAMP(time) DIV 20, script_name, SUM(req_count) FROM timeline_by_script_name "
       "WHERE SECOND(time) <> 10 GROUP BY 1, 2 ORDER BY 1",
+      "SELECT UNIX_TIMESTAMP(time) DIV 60, NULLIF(hostname, IF(id < 3000, '', 'x')), id FROM requests "
+      "ORDER BY 1, 2 DESC, req_time",
+      "SELECT MINUTE(time), script_name, PERCENTILE(req_time_histogram, 95) FROM timeline_by_script_name GROUP BY 1, 2",
+      "SELECT MINUTE(time), PERCENTILE(req_time_histogram, 10), HISTOGRAM(req_time_histogram) "
+      "FROM timeline_by_script_name GROUP BY 1",
       "SELECT SECOND(time) + req_count, DATE_FORMAT(time, '%s') FROM timeline_by_script_name "
       "ORDER BY time, req_time_total DESC LIMIT 700, 2000",
       "SELECT TIMESTAMPDIFF(SECOND, a.time, b.time), IFNULL(SECOND(b.time), -1) FROM timeline a "

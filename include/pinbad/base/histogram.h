@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -46,18 +47,46 @@ class HistogramView {
   [[nodiscard]] std::string_view bytes() const { return bytes_; }
   [[nodiscard]] std::vector<Bin> bins() const;
 
+  // Requires that it has a bin.
+  [[nodiscard]] std::uint32_t first_bucket() const {
+    const char* in = bytes_.data();
+    return static_cast<std::uint32_t>(gap_of(take_varint(in)));
+  }
+
   template <typename Visit>
   void for_each(Visit visit) const {
     std::uint32_t bucket = 0;
     for (const char* in = bytes_.data(), *end = in + bytes_.size(); in != end;) {
+      if (const ShortBin bin = kShortBins[static_cast<unsigned char>(*in)]; bin.count != 0) [[likely]] {
+        ++in;
+        visit(Bin{bucket += bin.gap, bin.count});
+        continue;
+      }
       const std::uint64_t word = take_varint(in);
       const std::uint64_t form = word % 4;
-      bucket += form == 0 ? 1 : word / 4;
+      bucket += gap_of(word);
       visit(Bin{bucket, form == 3 ? take_varint(in) : form == 0 ? word / 4 : form});
     }
   }
 
  private:
+  static std::uint64_t gap_of(std::uint64_t word) { return word % 4 == 0 ? 1 : word / 4; }
+
+  struct ShortBin {
+    std::uint32_t gap;
+    std::uint32_t count;
+  };
+
+  // By a bin's first byte, if that is all of it; otherwise the count is 0. It spares a branch on the form, which the
+  // processor would often guess wrong.
+  static constexpr auto kShortBins = [] {
+    std::array<ShortBin, 256> bins{};
+    for (std::uint32_t word = 0; word < 0x80; ++word) {
+      if (word % 4 != 3) bins[word] = word % 4 == 0 ? ShortBin{1, word / 4} : ShortBin{word / 4, word % 4};
+    }
+    return bins;
+  }();
+
   std::string_view bytes_;
 };
 
@@ -110,5 +139,22 @@ class HistogramSum {
 
 // The nearest-rank percentile of log-scale bins, in the samples' unit; nothing if there are no samples.
 [[nodiscard]] std::optional<double> percentile(std::span<const Bin> bins, double percent);
+
+// Finds the same for a sum of log-scale histograms. It never lists the sum's bins, which halves the time.
+class PercentileFinder {
+ public:
+  void add(HistogramView histogram);
+
+  // Of what has been added, which it then forgets.
+  [[nodiscard]] std::optional<double> take(double percent);
+
+  [[nodiscard]] std::size_t bytes() const { return counts_.capacity() * sizeof(std::uint64_t); }
+
+ private:
+  std::vector<std::uint64_t> counts_;  // By bucket.
+  std::uint32_t lowest_ = UINT32_MAX;
+  std::uint32_t highest_ = 0;
+  std::uint64_t total_ = 0;
+};
 
 }  // namespace pinbad

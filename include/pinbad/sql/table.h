@@ -117,6 +117,9 @@ class Rows {
   // Whether two of the column's texts that have the same address and size are equal, whichever rows they are from.
   [[nodiscard]] virtual bool addresses_identify(std::size_t /*column*/) const { return false; }
 
+  // Whether the column gives histograms that stay valid for as long as this object does.
+  [[nodiscard]] virtual bool has_lasting_histograms(std::size_t /*column*/) const { return false; }
+
   // What each cursor may come to hold, if that is more than a few KiB.
   [[nodiscard]] virtual std::size_t cursor_bytes() const { return 0; }
 

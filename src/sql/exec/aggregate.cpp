@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 
 #include "pinbad/base/assert.h"
+#include "sql/exec/histogram_aggregates.h"
 #include "sql/exec/sort.h"
 #include "sql/limits.h"
 #include "sql/values/convert.h"
@@ -17,22 +18,6 @@
 
 namespace pinbad::sql {
 namespace {
-
-// An aggregate with a State for each group.
-template <typename State>
-class Folding : public Aggregate {
- public:
-  Folding(Context& context, const AggregateCall& call, Domain result)
-      : Aggregate(context, call.args, call.distinct), states_(&context) {
-    domain = result;
-  }
-  void add_group() override { states_.emplace_back(); }
-
- protected:
-  void drop_groups() override { states_.clear(); }
-
-  std::pmr::vector<State> states_;
-};
 
 Value finite(double number) {
   if (!std::isfinite(number)) throw Error(ErrorCode::out_of_range, "DOUBLE value is out of range in an aggregate");
@@ -123,69 +108,6 @@ class WeightedPercentile final : public Folding<std::pmr::vector<std::pair<doubl
 
  private:
   double percent_;
-};
-
-std::uint32_t bucket_of_seconds(double seconds) {
-  constexpr double kCenturies = 1e10;
-  return log_scale::bucket_of(std::round(std::clamp(seconds, 0.0, kCenturies) * temporal::kSecond));
-}
-
-// A group keeps its histograms in their compact stored form, each after its size. The first is the sum of earlier
-// ones, and all are summed again when the others outgrow it.
-class MergedHistogram final : public Folding<std::pmr::string> {
- public:
-  // It gives that percentile, or without one the histogram itself.
-  MergedHistogram(Context& context, const AggregateCall& call, std::optional<double> percent)
-      : Folding(context, call, Domain::of(percent ? Type::real : Type::histogram)), percent_(percent) {}
-
-  Value eval() override {
-    sum_up(states_[group]);
-    if (bins_.empty()) return {};
-    if (!percent_) return Value::of_histogram(HistogramView(encode(bins_)));
-    return Value::of_real(percentile(bins_, *percent_).value_or(0) / temporal::kSecond);
-  }
-
-  void add(std::size_t into, Value value) override {
-    constexpr std::size_t kSlackBytes = 768;
-    std::pmr::string& pieces = states_[into];
-    append(value.type() == Type::histogram ? value.histogram().bytes()
-                                           : encode(std::array{Bin{bucket_of_seconds(to_real(value)), 1}}),
-           pieces);
-    const char* first = pieces.data();
-    if (pieces.size() < 3 * take_varint(first) + kSlackBytes) return;
-    sum_up(pieces);
-    pieces.clear();
-    append(encode(bins_), pieces);
-  }
-
- private:
-  std::string_view encode(std::span<const Bin> bins) {
-    encoded_.clear();
-    encode_histogram(bins, encoded_);
-    return encoded_;
-  }
-
-  static void append(std::string_view histogram, std::pmr::string& pieces) {
-    std::array<char, kVarintBytesMax<std::uint64_t>> size{};
-    pieces.append(size.data(), put_varint(size.data(), histogram.size())).append(histogram);
-  }
-
-  void sum_up(const std::pmr::string& pieces) {
-    for (const char* at = pieces.data(); at != pieces.data() + pieces.size();) {
-      const std::size_t size = take_varint(at);
-      sum_.add(HistogramView({at, size}));
-      at += size;
-    }
-    sum_.take(bins_);
-    const std::size_t scratch = sum_.bytes() + bins_.capacity() * (sizeof(Bin) + kBinBytesMax);
-    context_.charge(scratch - std::exchange(charged_, scratch));
-  }
-
-  std::optional<double> percent_;
-  HistogramSum sum_;
-  std::vector<Bin> bins_;
-  std::string encoded_;
-  std::size_t charged_ = 0;  // For the three above, which never shrink.
 };
 
 // Keeps the pieces of all groups together: their sort keys, and then their text.
@@ -335,7 +257,7 @@ Aggregate* make_percentile(Context& context, AggregateCall& call) {
     }
     return context.make<WeightedPercentile>(context, call, percent);
   }
-  if (call.args[0]->domain.type == Type::histogram) return context.make<MergedHistogram>(context, call, percent);
+  if (call.args[0]->domain.type == Type::histogram) return make_merged_histogram(context, call, percent);
   using Samples = std::pmr::vector<double>;
   const auto add = [](Samples& samples, Value value) { samples.push_back(to_real(value)); };
   return fold<Samples>(context, call, Domain::of(Type::real), add, [&context, percent](Samples& samples) {
@@ -348,31 +270,8 @@ Aggregate* make_percentile(Context& context, AggregateCall& call) {
 }
 
 Aggregate* make_histogram(Context& context, AggregateCall& call) {
-  return context.make<MergedHistogram>(context, call, std::nullopt);
+  return make_merged_histogram(context, call, std::nullopt);
 }
-
-// Of a histogram, the bucket that the limit is in counts as below it.
-class ShareBelow final : public Folding<std::pair<double, double>> {
- public:
-  ShareBelow(Context& context, const AggregateCall& call) : Folding(context, call, Domain::of(Type::real)) {}
-
-  Value eval() override {
-    const auto [below, all] = states_[group];
-    return all == 0 ? Value() : Value::of_real(below / all);
-  }
-
-  void add(std::size_t into, Value value) override {
-    const double limit = to_real(values_[1]);
-    const auto count = [&state = states_[into]](bool is_below, double samples) {
-      state.first += is_below ? samples : 0;
-      state.second += samples;
-    };
-    if (value.type() != Type::histogram) return count(to_real(value) <= limit, 1);
-    const std::uint32_t last = bucket_of_seconds(limit);
-    value.histogram().for_each(
-        [&](Bin bin) { count(limit >= 0 && bin.bucket <= last, static_cast<double>(bin.count)); });
-  }
-};
 
 template <typename T, auto... kArguments>
 Aggregate* make(Context& context, AggregateCall& call) {
@@ -403,7 +302,7 @@ constexpr auto kAggregates = std::to_array<AggregateFunction>({
     {"percentile", 0, make_percentile},
     {"median", 1, make_percentile},
     {"histogram", 1, make_histogram},
-    {"share_below", 2, make<ShareBelow>},
+    {"share_below", 2, make_share_below},
     {"group_concat", 0, make<GroupConcat>},
 });
 

@@ -61,6 +61,22 @@ class Aggregate : public Expr {
   std::optional<KeyTable> seen_;
 };
 
+// An aggregate with a State for each group.
+template <typename State>
+class Folding : public Aggregate {
+ public:
+  Folding(Context& context, const AggregateCall& call, Domain result)
+      : Aggregate(context, call.args, call.distinct), states_(&context) {
+    domain = result;
+  }
+  void add_group() override { states_.emplace_back(); }
+
+ protected:
+  void drop_groups() override { states_.clear(); }
+
+  std::pmr::vector<State> states_;
+};
+
 [[nodiscard]] bool is_aggregate(std::string_view name);
 
 // Requires is_aggregate(call.name). Throws Error for wrong arguments.

@@ -58,10 +58,9 @@ void ColumnRef::read_run(Value* first, std::size_t stride, std::size_t rows) {
   for (std::size_t i = 0; domain.type == Type::datetime && i < rows; ++i) first[i * stride] = civil(first[i * stride]);
 }
 
-Value ColumnRef::civil(const Value& cell) const {
-  if (cell.is_null()) return cell;
-  return temporal::datetime_value(
-      zone_.to_civil(temporal::floor_to(cell.integer(), temporal::unit_of(domain.decimals))));
+void ColumnRef::convert(std::int64_t time) {
+  last_civil_ = temporal::datetime_value(zone_.to_civil(temporal::floor_to(time, temporal::unit_of(domain.decimals))));
+  last_time_ = time;
 }
 
 std::optional<std::size_t> RowRun::slot_of(const Expr* expr) const {

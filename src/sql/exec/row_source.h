@@ -88,9 +88,17 @@ class ColumnRef final : public Expr {
   std::string tag;  // Its name, if `column` is kTag.
 
  private:
-  [[nodiscard]] Value civil(const Value& cell) const;  // A table's Unix time, on the session's calendar.
+  // A table's Unix time, on the session's calendar. Many rows in turn have the same.
+  [[nodiscard]] Value civil(Value cell) {
+    if (cell.is_null()) return cell;
+    if (cell.integer() != last_time_) convert(cell.integer());
+    return last_civil_;
+  }
+  void convert(std::int64_t time);
 
   const temporal::Zone& zone_;
+  std::optional<std::int64_t> last_time_;
+  Value last_civil_;
 };
 
 // Some rows of a source, each laid out as RowSource::stored wants it.

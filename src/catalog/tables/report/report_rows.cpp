@@ -171,8 +171,10 @@ class ReportCursor final : public sql::Cursor {
 
   Value get(std::size_t index) override {
     const ReportColumn& column = layout_.columns[index];
-    if (position_.lacks(column)) return uncounted(column);
-    return column.follows_total() && position_.has_events() ? of_total(column) : work_out(column);
+    if constexpr (std::is_same_v<Position, StepPosition>) {
+      if (column.kind == Kind::step_time) return Value::of_integer(position_.step().time.time_since_epoch().count());
+    }
+    return column.kind == Kind::key ? key(column) : measured(column);
   }
 
  private:
@@ -190,6 +192,12 @@ class ReportCursor final : public sql::Cursor {
   bool passes_bar() {
     const Value value = of_total(*bar_->column);
     return value.is_null() || bar_->sign * (real_of(value) - bar_->value) >= 0;
+  }
+
+  // Out of line, so that a panel's times and keys pay for none of it.
+  [[gnu::noinline]] Value measured(const ReportColumn& column) {
+    if (position_.lacks(column)) return uncounted(column);
+    return column.follows_total() && position_.has_events() ? of_total(column) : work_out(column);
   }
 
   // A total, a rate or a share.
@@ -225,8 +233,6 @@ class ReportCursor final : public sql::Cursor {
     const bool is_count = column.kind == Kind::total && column.index == report::ReportSpec::kCount;
     if (!position_.has_events() && layout_.family == ReportLayout::Family::view && !is_count) return {};
     switch (column.kind) {
-      case Kind::key:
-        return key(column);
       case Kind::index_value:
         read_.format_index_value(position_.row(), text_);
         return Value::of_text(text_);
@@ -256,10 +262,9 @@ class ReportCursor final : public sql::Cursor {
       case Kind::interval:
       case Kind::step_seconds:
         return number(column, position_.seconds());
+      case Kind::key:
       case Kind::step_time:
-        if constexpr (std::is_same_v<Position, StepPosition>) {
-          return Value::of_integer(position_.step().time.time_since_epoch().count());
-        }
+        break;
     }
     return {};
   }
@@ -268,7 +273,7 @@ class ReportCursor final : public sql::Cursor {
     return layout_.spec.histograms[column.index].scale;
   }
 
-  [[nodiscard]] Value key(const ReportColumn& column) const {
+  [[nodiscard, gnu::noinline]] Value key(const ReportColumn& column) const {
     const std::optional<std::string_view> text = read_.snapshot.key(position_.row(), column.index);
     if (!text) return {};
     if (column.column.type == sql::Type::text) return Value::of_text(*text);
@@ -291,6 +296,9 @@ class ReportRows final : public sql::Rows {
   [[nodiscard]] std::uint64_t estimated_count() const override { return Position::count(read_); }
   [[nodiscard]] bool addresses_identify(std::size_t column) const override {
     return read_.layout.columns[column].kind == Kind::key;
+  }
+  [[nodiscard]] bool has_lasting_histograms(std::size_t column) const override {
+    return std::is_same_v<Position, StepPosition> && read_.layout.columns[column].kind == Kind::histogram;
   }
   [[nodiscard]] std::size_t cursor_bytes() const override { return read_.cursor_bytes; }
   [[nodiscard]] std::unique_ptr<sql::Cursor> cursor() const override {

@@ -1,0 +1,177 @@
+#include "sql/exec/histogram_aggregates.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <deque>
+#include <utility>
+
+#include "sql/values/convert.h"
+
+namespace pinbad::sql {
+namespace {
+
+std::uint32_t bucket_of_seconds(double seconds) {
+  constexpr double kCenturies = 1e10;
+  return log_scale::bucket_of(std::round(std::clamp(seconds, 0.0, kCenturies) * temporal::kSecond));
+}
+
+bool lasts(const Expr* expr) {
+  const auto* ref = dynamic_cast<const ColumnRef*>(expr);
+  return ref != nullptr && ref->definition() != nullptr && ref->source.rows->has_lasting_histograms(ref->column);
+}
+
+// The histograms that a group has taken, in their compact stored form. They are summed into one when they outgrow
+// the last such sum.
+struct Pieces {
+  std::uint32_t copies = kNoId;  // The place of its string of copies, each after its size.
+  std::uint32_t last_loan = kNoId;
+  std::int64_t bytes_left = 768;  // Until the next sum.
+};
+
+class MergedHistogram final : public Folding<Pieces> {
+ public:
+  MergedHistogram(Context& context, const AggregateCall& call, std::optional<double> percent)
+      : Folding(context, call, Domain::of(percent ? Type::real : Type::histogram)),
+        percent_(percent),
+        copies_(&context),
+        loans_(&context) {}
+
+  Value eval() override {
+    if (!percent_) {
+      const std::string_view sum = sum_up(states_[group]);
+      return sum.empty() ? Value() : Value::of_histogram(HistogramView(sum));
+    }
+    add_each(states_[group], finder_);
+    const std::optional<double> micros = finder_.take(*percent_);
+    return micros ? Value::of_real(*micros / temporal::kSecond) : Value();
+  }
+
+  void add(std::size_t into, Value value) override {
+    Pieces& pieces = states_[into];
+    const std::string_view histogram = value.type() == Type::histogram ? value.text() : of_seconds(to_real(value));
+    if (!may_borrow_) may_borrow_ = context_.takes_shortcuts() && lasts(args_[0]);
+    *may_borrow_ ? borrow(histogram, pieces) : copy(histogram, pieces);
+    if (pieces.bytes_left > 0) return;
+
+    const std::string_view sum = sum_up(pieces);
+    if (pieces.copies != kNoId) copies_[pieces.copies].clear();
+    while (pieces.last_loan != kNoId) move_first(pieces.last_loan, free_loan_);
+    pieces.bytes_left = Pieces().bytes_left + 3 * std::ssize(sum);
+    copy(sum, pieces);
+  }
+
+ private:
+  // A histogram that stays in its table. A panel has a few in each of many groups, and copying them would take a
+  // quarter of its time.
+  struct Loan {
+    const char* bytes;
+    std::uint32_t size;
+    std::uint32_t previous;  // In the same group, or among the free ones.
+  };
+
+  void drop_groups() override {
+    Folding::drop_groups();
+    copies_.clear();
+    loans_.clear();
+    free_loan_ = kNoId;
+  }
+
+  std::string_view of_seconds(double seconds) {
+    encoded_.clear();
+    encode_histogram(std::array{Bin{bucket_of_seconds(seconds), 1}}, encoded_);
+    return encoded_;
+  }
+
+  void copy(std::string_view histogram, Pieces& pieces) {
+    if (pieces.copies == kNoId) {
+      pieces.copies = static_cast<std::uint32_t>(copies_.size());
+      copies_.emplace_back();
+    }
+    std::array<char, kVarintBytesMax<std::uint64_t>> size{};
+    copies_[pieces.copies].append(size.data(), put_varint(size.data(), histogram.size())).append(histogram);
+    pieces.bytes_left -= std::ssize(histogram) + 1;
+  }
+
+  void borrow(std::string_view histogram, Pieces& pieces) {
+    if (free_loan_ == kNoId) {
+      free_loan_ = static_cast<std::uint32_t>(loans_.size());
+      loans_.push_back({.previous = kNoId});
+    }
+    loans_[free_loan_].bytes = histogram.data();
+    loans_[free_loan_].size = static_cast<std::uint32_t>(histogram.size());
+    move_first(free_loan_, pieces.last_loan);
+    pieces.bytes_left -= sizeof(Loan);
+  }
+
+  // From one list of loans to another.
+  void move_first(std::uint32_t& from, std::uint32_t& to) {
+    const std::uint32_t moved = std::exchange(from, loans_[from].previous);
+    loans_[moved].previous = std::exchange(to, moved);
+  }
+
+  void add_each(const Pieces& pieces, auto& sum) {
+    for (std::uint32_t loan = pieces.last_loan; loan != kNoId; loan = loans_[loan].previous) {
+      sum.add(HistogramView({loans_[loan].bytes, loans_[loan].size}));
+    }
+    const std::string_view copies = pieces.copies == kNoId ? std::string_view() : copies_[pieces.copies];
+    for (const char* at = copies.begin(); at != copies.end();) {
+      const std::size_t size = take_varint(at);
+      sum.add(HistogramView({at, size}));
+      at += size;
+    }
+    const std::size_t scratch = finder_.bytes() + sum_.bytes() + sum_.bins_max() * kBinBytesMax;
+    if (scratch > charged_) context_.charge(scratch - std::exchange(charged_, scratch));
+  }
+
+  std::string_view sum_up(const Pieces& pieces) {
+    add_each(pieces, sum_);
+    encoded_.resize_and_overwrite(sum_.bins_max() * kBinBytesMax, [this](char* bytes, std::size_t /*size*/) {
+      return sum_.take_encoded(bytes) - bytes;
+    });
+    return encoded_;
+  }
+
+  std::optional<double> percent_;
+  std::optional<bool> may_borrow_;  // Known once its table has been read.
+  std::pmr::vector<std::pmr::string> copies_;
+  std::pmr::deque<Loan> loans_;
+  std::uint32_t free_loan_ = kNoId;
+  PercentileFinder finder_;
+  HistogramSum sum_;
+  std::string encoded_;
+  std::size_t charged_ = 0;  // For the three above, which never shrink.
+};
+
+// Of a histogram, the bucket that the limit is in counts as below it.
+class ShareBelow final : public Folding<std::pair<double, double>> {
+ public:
+  ShareBelow(Context& context, const AggregateCall& call) : Folding(context, call, Domain::of(Type::real)) {}
+
+  Value eval() override {
+    const auto [below, all] = states_[group];
+    return all == 0 ? Value() : Value::of_real(below / all);
+  }
+
+  void add(std::size_t into, Value value) override {
+    const double limit = to_real(values_[1]);
+    const auto count = [&state = states_[into]](bool is_below, double samples) {
+      state.first += is_below ? samples : 0;
+      state.second += samples;
+    };
+    if (value.type() != Type::histogram) return count(to_real(value) <= limit, 1);
+    const std::uint32_t last = bucket_of_seconds(limit);
+    value.histogram().for_each(
+        [&](Bin bin) { count(limit >= 0 && bin.bucket <= last, static_cast<double>(bin.count)); });
+  }
+};
+
+}  // namespace
+
+Aggregate* make_merged_histogram(Context& context, const AggregateCall& call, std::optional<double> percent) {
+  return context.make<MergedHistogram>(context, call, percent);
+}
+
+Aggregate* make_share_below(Context& context, AggregateCall& call) { return context.make<ShareBelow>(context, call); }
+
+}  // namespace pinbad::sql
