@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <iterator>
@@ -106,6 +107,18 @@ class Chunk {
   std::vector<std::uint16_t> high_offsets_;
   std::string cells_;
 };
+
+// Inline, because a result that came through memory would make each look-up wait for the last one's cache miss.
+inline std::optional<Cell> Chunk::find(RowId row) const {
+  // Ids are dense, so a busy report's chunk has every page, and needs no search.
+  const std::size_t number = row / kPageIds;
+  const bool is_in_place = number < pages_.size() && pages_[number].number == number;
+  const auto page = is_in_place ? pages_.begin() + static_cast<std::ptrdiff_t>(number)
+                                : std::ranges::lower_bound(pages_, number, {}, &Page::number);
+  const std::uint64_t bit = std::uint64_t{1} << row % kPageIds;
+  if (page == pages_.end() || page->number != number || (page->row_bits & bit) == 0) return std::nullopt;
+  return cell(*page, row, page->first_cell + std::popcount(page->row_bits & (bit - 1)));
+}
 
 using ChunkRef = std::shared_ptr<const Chunk>;
 

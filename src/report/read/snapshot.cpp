@@ -37,13 +37,13 @@ double Snapshot::total_of_parts(RowId row, std::size_t measure) const {
 }
 
 // Each cell is in another chunk, and so a cache miss. Finding all before any is read lets those overlap.
-std::span<const Cell> RowMerger::find_cells(RowId row, std::span<const ChunkRef> chunks) {
-  cells_.clear();
+[[gnu::flatten]] std::span<const Cell> RowMerger::find_cells(RowId row, std::span<const ChunkRef> chunks) {
+  cells_.resize(chunks.size());
+  std::size_t count = 0;
   for (const ChunkRef& chunk : chunks) {
-    if (const std::optional<Cell> cell = chunk->find(row))
-      __builtin_prefetch(cells_.emplace_back(*cell).bytes().data());
+    if (const std::optional<Cell> cell = chunk->find(row)) __builtin_prefetch((cells_[count++] = *cell).bytes().data());
   }
-  return cells_;
+  return std::span(cells_).first(count);
 }
 
 void RowMerger::add_to_sum(RowId part, std::size_t histogram) {

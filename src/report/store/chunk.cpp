@@ -1,7 +1,5 @@
 #include "pinbad/report/chunk.h"
 
-#include <algorithm>
-
 #include "report/store/packed_amount.h"
 
 namespace pinbad::report {
@@ -29,17 +27,6 @@ Amount Cell::count() const {
 void Cell::read_amounts(std::span<Amount> amounts) const {
   const char* at = skip_histograms(histogram_count_);
   for (Amount& amount : amounts) amount = packed_amount::take(at);
-}
-
-std::optional<Cell> Chunk::find(RowId row) const {
-  // Ids are dense, so a busy report's chunk has every page, and needs no search.
-  const std::size_t number = row / kPageIds;
-  const bool is_in_place = number < pages_.size() && pages_[number].number == number;
-  const auto page = is_in_place ? pages_.begin() + static_cast<std::ptrdiff_t>(number)
-                                : std::ranges::lower_bound(pages_, number, {}, &Page::number);
-  const std::uint64_t bit = std::uint64_t{1} << row % kPageIds;
-  if (page == pages_.end() || page->number != number || (page->row_bits & bit) == 0) return std::nullopt;
-  return cell(*page, row, page->first_cell + std::popcount(page->row_bits & (bit - 1)));
 }
 
 }  // namespace pinbad::report
