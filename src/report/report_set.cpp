@@ -146,15 +146,22 @@ void ReportSet::feed(Stage stage) {
     for (const Attribute& key : report.spec().keys) std::ignore = batch_.texts(report.spec().level, key);
     report.add(batch_, governor_.new_rows_max(report, texts_));
   };
-  const std::vector<Entry*> entries = entries_in(stage);
+  // The longest go first, so that the threads end together. The followers come before them all, which keeps one
+  // thread busy while another makes the columns that the first reports share.
+  std::vector<Entry*> entries = entries_in(stage);
+  std::ranges::stable_sort(entries, std::greater(), [this](const Entry* entry) {
+    return std::pair(batch_.event_count(entry->report->spec().level), entry->report->row_count());
+  });
   std::vector<Task> tasks;
-  tasks.reserve(entries.size() + 3);
-  for (Entry* entry : entries) tasks.push_back({&*entry->report, [&, entry] { add_to(*entry->report); }});
+  tasks.reserve(entries.size() + 1);
   if (stage == Stage::current) {
-    tasks.push_back({nullptr, [this] { slow_requests_.add(batch_); }});
-    tasks.push_back({nullptr, [this] { tags_.add(batch_); }});
-    tasks.push_back({nullptr, [this] { samples_.add(batch_); }});
+    tasks.push_back({nullptr, [this] {
+                       slow_requests_.add(batch_);
+                       tags_.add(batch_);
+                       samples_.add(batch_);
+                     }});
   }
+  for (Entry* entry : entries) tasks.push_back({&*entry->report, [&, entry] { add_to(*entry->report); }});
   const std::uint64_t overflow_events = commons_.overflow_events;
   run(tasks, wants_help(stage));
   for (Entry* entry : entries) {

@@ -17,20 +17,19 @@ void TaskRunner::run_some(Tasks& tasks) {
     has_tasks_.notify_all();
   }
   do {
-    run_one(tasks, tasks.begin++, lock);
-  } while (tasks.begin < tasks.end && tasks.may_start(tasks.begin, running_));
+    run_next(tasks, lock);
+  } while (can_start(tasks));
   tasks_ = nullptr;
   is_idle_.wait(lock, [this] { return running_ == 0; });
 }
 
 void TaskRunner::help(const std::stop_token& stop) {
-  const auto has_task = [this] {
-    return tasks_ != nullptr && tasks_->begin < tasks_->end && tasks_->may_start(tasks_->end - 1, running_);
-  };
-  for (std::unique_lock lock(mutex_); has_tasks_.wait(lock, stop, has_task);) run_one(*tasks_, --tasks_->end, lock);
+  const auto has_task = [this] { return tasks_ != nullptr && can_start(*tasks_); };
+  for (std::unique_lock lock(mutex_); has_tasks_.wait(lock, stop, has_task);) run_next(*tasks_, lock);
 }
 
-void TaskRunner::run_one(const Tasks& tasks, std::size_t task, std::unique_lock<std::mutex>& lock) {
+void TaskRunner::run_next(Tasks& tasks, std::unique_lock<std::mutex>& lock) {
+  const std::size_t task = tasks.begin++;
   ++running_;
   lock.unlock();
   tasks.run(task);

@@ -9,8 +9,7 @@
 
 namespace pinbad::report {
 
-// Runs numbered tasks on the caller's thread and on helper threads. The caller takes them from the front and the
-// helpers from the back, so a task mostly stays with the cache that it had the last time. One thread calls it.
+// Runs numbered tasks on the caller's thread and on helper threads, starting them in order. One thread calls it.
 class TaskRunner {
  public:
   struct Tasks {
@@ -29,7 +28,10 @@ class TaskRunner {
 
  private:
   void help(const std::stop_token& stop);
-  void run_one(const Tasks& tasks, std::size_t task, std::unique_lock<std::mutex>& lock);  // Unlocks meanwhile.
+  [[nodiscard]] bool can_start(const Tasks& tasks) const {
+    return tasks.begin < tasks.end && tasks.may_start(tasks.begin, running_);
+  }
+  void run_next(Tasks& tasks, std::unique_lock<std::mutex>& lock);  // Unlocks meanwhile.
 
   std::mutex mutex_;  // Guards these two, and the range of `tasks_`.
   Tasks* tasks_ = nullptr;

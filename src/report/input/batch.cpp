@@ -83,11 +83,18 @@ bool Batch::add(ArrivalOrder& order, std::size_t events_max) {
   heap_bytes_ += span.block->heap_bytes(span.end) - span.block->heap_bytes(span.begin);
   bursts_.push_back({span, span.block->arrival(span.begin), request_count()});
   for (std::uint32_t row = span.begin; row < span.end; ++row) {
-    timer_requests_.insert(timer_requests_.end(), span.block->request(row).timer_count, request_count());
-    tag_requests_.insert(tag_requests_.end(), span.block->request(row).tag_count, request_count());
-    first_tags_.push_back(static_cast<std::uint32_t>(tag_requests_.size()));
-    first_timers_.push_back(static_cast<std::uint32_t>(timer_requests_.size()));
+    first_tags_.push_back(first_tags_.back() + span.block->request(row).tag_count);
+    first_timers_.push_back(first_timers_.back() + span.block->request(row).timer_count);
   }
+  const auto note_requests = [this](std::span<const std::uint32_t> firsts, std::vector<std::uint32_t>& requests) {
+    std::size_t event = requests.size();
+    requests.resize(firsts.back());
+    for (std::uint32_t request = bursts_.back().first_request; event < requests.size(); ++request) {
+      for (const std::size_t end = firsts[request + 1]; event < end; ++event) requests[event] = request;
+    }
+  };
+  note_requests(first_timers_, timer_requests_);
+  note_requests(first_tags_, tag_requests_);
   while (numbers_.size() < std::max(first_timers_.size(), timer_requests_.size()))
     numbers_.push_back(static_cast<std::uint32_t>(numbers_.size()));
   return true;

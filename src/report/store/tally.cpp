@@ -147,8 +147,12 @@ void Tally::count_verdicts(std::size_t condition, std::span<const Verdict> verdi
 // The bounds keep the samples small and the 64-bit sums from overflowing; between them, each cell that a freeze must
 // write is paid for by several events.
 bool Tally::is_full() const {
-  return event_count_ >= std::clamp<std::size_t>(8 * std::size_t{cell_count_}, 32 * 1024, 256 * 1024) ||
-         cell_count_ >= 64 * 1024;
+  const std::size_t cells = cell_count_;
+  // Timers would fill many tallies in each slice, whose histograms must all be merged again. Letting them gather for
+  // longer saves an eighth of their counting.
+  const std::size_t timers = spec_.level == Level::timer ? std::min<std::size_t>(512 * cells, 128 * 1024) : 0;
+  return event_count_ >= std::clamp<std::size_t>(std::max(8 * cells, timers), 32 * 1024, 256 * 1024) ||
+         cells >= 64 * 1024;
 }
 
 // A counting sort into the order of rows.
