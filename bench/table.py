@@ -95,6 +95,8 @@ def capacity(binary: Path, workload: str, rate: int) -> Figures:
         top5, group_by = (measure.measure_query(rig.server, rig.db, QUERIES[name]) for name in ("top5", "raw_group_by"))
         half = (rate or ingest["achieved_rate"]) // 2
         beside = measure.measure_under_queries(rig.db, rig.load(workload, half), 4 * half, 1_000_000)
+        if drops := {name: count for name, count in rig.status().items() if "dropped" in name and count}:
+            print(binary, workload, drops, file=sys.stderr)
     return {f"rate {workload}": ingest["achieved_rate"], f"loss {workload}": 100 * ingest["loss"],
             f"rss {workload}": ingest["rss_loaded_mb"], f"top5 {workload}": top5["median_ms"],
             f"group {workload}": group_by["median_ms"], f"beside {workload}": 100 * beside["loss"]}

@@ -20,6 +20,10 @@ using PublicationRef = std::shared_ptr<const Publication>;
 // A publication serves readers for this long, so that statements in a loop cannot make the batches small.
 constexpr Duration kFreshFor = milliseconds(50);
 
+// A round with fewer requests than this spends its time on fetching the reports into the cache. So the next one, unless
+// a reader or a backlog calls for it, waits for longer.
+constexpr std::uint64_t kQuietRequests = 1000;
+
 // While the builder is behind, readers are served only after this long or this many batches, with what there is.
 constexpr Duration kBehindWaitMax = milliseconds(200);
 constexpr int kBehindBatchesMax = 16;
@@ -130,6 +134,7 @@ class Builder::Thread {
   void run(const std::stop_token& stop) {
     const std::stop_callback on_stop(stop, [this] { pool_.wake_builder(); });
     while (!stop.stop_requested()) {
+      const bool is_quiet = pool_.usage().unread_requests < kQuietRequests;
       take_orders();
       if (must_count()) {
         publish(nullptr);
@@ -142,7 +147,7 @@ class Builder::Thread {
       const bool readers_hold_too_much = governor_.limit_holds(reports_.horizon());
       finish_round();
       if (!orders_.empty() || reports_.is_behind() || reports_.is_starting() || pool_.has_backlog()) continue;
-      pool_.wait(readers_hold_too_much ? milliseconds(10) : milliseconds(1000));
+      pool_.wait(readers_hold_too_much ? milliseconds(10) : milliseconds(is_quiet ? 3000 : 1000));
     }
   }
 
