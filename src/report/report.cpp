@@ -60,6 +60,7 @@ void Report::add(Batch& batch, std::size_t new_rows_max) {
       for (const Attribute& key : spec_.keys) scratch.keys.push_back(batch.texts(spec_.level, key).data());
       if (!idle_rows_.empty()) make_way_for_new_keys();
       find_cells();
+      rows_.settle_texts();
       const auto cells = std::span(scratch.cells).first(scratch.events.size());
       tally_.add(batch, scratch.events, cells);
       for (std::size_t i = 0; i < spec_.conditions.size(); ++i) {
@@ -169,7 +170,7 @@ template <typename Columns>
     row = rows_.other();
     if (rows_.marks(row).cell != kNoId) return rows_.marks(row).cell;
   } else if (row == kNoId) {
-    row = rows_.find_or_insert(new_keys_);
+    row = rows_.insert(new_keys_);
   }
   rows_.marks(row).slice = slices_.open_number();
   return tally_.open_cell(row);

@@ -28,7 +28,7 @@ TextId InternTable::intern(std::string_view text) {
   if (id == kNoId) {
     id = ids_.allocate();
     entries_.resize(ids_.bits().size() * kPageIds);
-    entries_[id].hash = hash;
+    entries_[id] = {.hash = hash, .size = static_cast<std::uint32_t>(text.size())};
     index_.insert(hash, id);
     store(id, text);
   }
@@ -50,7 +50,7 @@ std::size_t InternTable::retain(std::span<const TextId> ids) {
   const std::scoped_lock lock(mutex_);
   std::size_t bytes = 0;
   for (const TextId id : ids) {
-    bytes += stored(id).size();
+    bytes += entries_[id].size;
     ++entries_[id].references;
   }
   return bytes;
@@ -60,7 +60,7 @@ std::size_t InternTable::release(std::span<const TextId> ids) {
   const std::scoped_lock lock(mutex_);
   std::size_t bytes = 0;
   for (const TextId id : ids) {
-    bytes += stored(id).size();
+    bytes += entries_[id].size;
     if (--entries_[id].references == 0) erase(id);
   }
   return bytes;
@@ -82,7 +82,7 @@ void InternTable::erase(TextId id) {
     pages_.drop(id / kPageIds);
     entries_.resize(ids_.bits().size() * kPageIds);
     if (entries_.size() < entries_.capacity() / 4) entries_.shrink_to_fit();
-  } else if (stored(id).size() > kLingeringBytesMax) {
+  } else if (entries_[id].size > kLingeringBytesMax) {
     store(id, "");
   }
 }

@@ -34,6 +34,7 @@ class InternTable {
   struct Entry {
     std::uint32_t hash = 0;
     std::uint32_t references = 0;
+    std::uint32_t size = 0;  // Its page knows too, but every new row asks.
   };
 
   [[nodiscard]] static std::uint32_t hash_of(std::string_view text) {

@@ -12,6 +12,8 @@ RowTable::RowTable(const ReportSpec& spec, InternTable& texts, Accounts accounts
       index_(accounts.owner),
       key_pages_(accounts),
       key_words_(accounts.owner),
+      begun_keys_(accounts.owner),
+      ended_keys_(accounts.owner),
       total_pages_(accounts),
       totals_(spec.measures.size()) {
   for (std::size_t i = 0; i < spec.measures.size(); ++i) {
@@ -24,38 +26,61 @@ RowTable::~RowTable() {
 }
 
 RowId RowTable::find_or_insert(std::span<const TextId> keys) {
-  const std::uint32_t hash = hash_of(keys);
-  RowId row = find(hash, keys).first;
-  if (row != kNoId) return row;
+  RowId row = find(hash_of(keys), keys).first;
+  if (row == kNoId) row = insert(keys);
+  settle_texts();
+  return row;
+}
 
-  row = ids_.allocate();
-  const std::size_t page_words = kPageIds * (kMarkWords + key_count_);
-  key_words_.resize(page_count());
-  key_words_[row / kPageIds] = key_pages_.edit(row / kPageIds, page_words * sizeof(TextId), page_words).data();
+RowId RowTable::insert(std::span<const TextId> keys) {
+  const RowId row = ids_.allocate();
+  if (std::exchange(edited_key_page_, row / kPageIds) != row / kPageIds) {
+    const std::size_t page_words = kPageIds * (kMarkWords + key_count_);
+    key_words_.resize(page_count());
+    key_words_[row / kPageIds] = key_pages_.edit(row / kPageIds, page_words * sizeof(TextId), page_words).data();
+  }
   marks(row) = {};
   std::ranges::copy(keys, words(row) + kMarkWords);
-  index_.insert(hash, row);
-  key_text_bytes_ += texts_.retain(keys);
+  index_.insert(hash_of(keys), row);
+  note_keys(row, begun_keys_);
   return row;
+}
+
+void RowTable::note_keys(RowId row, std::pmr::vector<TextId>& unsettled) {
+  constexpr std::size_t kUnsettledMax = 100;
+  for (const TextId key : keys(row)) unsettled.push_back(key);
+  if (unsettled.size() > kUnsettledMax) settle_texts();
+}
+
+void RowTable::settle_texts() {
+  if (!begun_keys_.empty()) key_text_bytes_ += texts_.retain(begun_keys_);
+  if (!ended_keys_.empty()) key_text_bytes_ -= texts_.release(ended_keys_);
+  begun_keys_.clear();
+  ended_keys_.clear();
 }
 
 // All of its totals are 0 by now, which is how the next row with this id finds them.
 void RowTable::erase(RowId row) {
   index_.erase(hash_of(keys(row)), row);
-  key_text_bytes_ -= texts_.release(keys(row));
+  note_keys(row, ended_keys_);
   if (!ids_.release(row)) return;
   key_pages_.drop(row / kPageIds);
   total_pages_.drop(row / kPageIds);
-  edited_page_ = kNoId;
+  edited_key_page_ = edited_total_page_ = kNoId;
 }
 
 void RowTable::edit_page(std::size_t number) {
   const std::size_t page_totals = kPageIds * totals_.size();
   edited_totals_ = total_pages_.edit(number, page_totals * sizeof(std::uint64_t), page_totals).data();
-  edited_page_ = number;
+  edited_total_page_ = number;
 }
 
 void RowTable::subtract(RowId row, std::span<const Amount> amounts) {
+  take_away(row, amounts);
+  settle_texts();
+}
+
+void RowTable::take_away(RowId row, std::span<const Amount> amounts) {
   std::uint64_t* low = edit_totals(row);
   for (const std::size_t i : additive_) {
     const Amount rest = low[i] - amounts[i];
@@ -72,7 +97,7 @@ void RowTable::subtract(const Chunk& chunk) {
   constexpr std::size_t kLookAhead = 8;
   std::vector<RowId> rows;
   rows.reserve(chunk.size());
-  for (const Cell cell : chunk) rows.push_back(cell.row());
+  for (Chunk::Iterator at = chunk.begin(); at != Chunk::end(); ++at) rows.push_back(at.row());
   std::vector<Amount> amounts(totals_.size());
   for (std::size_t index = 0; const Cell cell : chunk) {
     if (++index + 2 * kLookAhead < rows.size()) {
@@ -80,8 +105,9 @@ void RowTable::subtract(const Chunk& chunk) {
       prefetch_slot(hash_of(keys(rows[index + kLookAhead])));
     }
     cell.read_amounts(amounts);
-    subtract(cell.row(), amounts);
+    take_away(cell.row(), amounts);
   }
+  settle_texts();
 }
 
 void RowTable::carry(RowId row, std::size_t measure, std::uint64_t amount) {
@@ -96,7 +122,7 @@ void RowTable::share(Snapshot& snapshot) {
   snapshot.key_pages = key_pages_.share();
   snapshot.total_pages = total_pages_.share();
   snapshot.carries = carries_;
-  edited_page_ = kNoId;
+  edited_key_page_ = edited_total_page_ = kNoId;
 }
 
 }  // namespace pinbad::report

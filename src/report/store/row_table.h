@@ -74,6 +74,14 @@ class RowTable {
 
   // The row with these keys. A new one must get a count or a cell before anything is subtracted.
   [[nodiscard]] RowId find_or_insert(std::span<const TextId> keys);
+
+  // The same, for keys that no row has. The caller must keep their texts alive until settle_texts().
+  [[nodiscard]] RowId insert(std::span<const TextId> keys);
+
+  // Takes the references of the rows that have begun, and gives up those of the ones that have ended. In a flood of
+  // names, locking the intern table for each row would be a twentieth of the cost.
+  void settle_texts();
+
   [[nodiscard]] RowId other() { return find_or_insert(other_keys_); }  // The row whose keys are all kOtherText.
 
   // `amounts` has one for each measure.
@@ -105,12 +113,14 @@ class RowTable {
   }
   [[nodiscard]] std::uint32_t* words(RowId row) const { return words(row, key_count_); }
   [[nodiscard]] std::uint64_t* edit_totals(RowId row) {
-    if (edited_page_ != row / kPageIds) edit_page(row / kPageIds);
+    if (edited_total_page_ != row / kPageIds) edit_page(row / kPageIds);
     return edited_totals_ + row % kPageIds * totals_.size();
   }
   void edit_page(std::size_t number);
   void carry(RowId row, std::size_t measure, std::uint64_t amount);
+  void take_away(RowId row, std::span<const Amount> amounts);  // As subtract(), but leaves the texts unsettled.
   void erase(RowId row);
+  void note_keys(RowId row, std::pmr::vector<TextId>& unsettled);
 
   InternTable& texts_;
   const std::uint32_t key_count_;
@@ -120,8 +130,12 @@ class RowTable {
   IdIndex index_;
   PageStore<KeyPage> key_pages_;
   std::pmr::vector<std::uint32_t*> key_words_;  // Of each of those, which spares every event three loads.
+  std::pmr::vector<TextId> begun_keys_;
+  std::pmr::vector<TextId> ended_keys_;
   PageStore<TotalPage> total_pages_;
-  std::size_t edited_page_ = kNoId;  // Rows mostly come in ascending order, so the last page of totals is remembered.
+  // Rows mostly come in ascending order, so the last page that was changed is remembered: of keys, and of totals.
+  std::size_t edited_key_page_ = kNoId;
+  std::size_t edited_total_page_ = kNoId;
   std::uint64_t* edited_totals_ = nullptr;
   Carries carries_;
   std::vector<Amount> totals_;

@@ -19,7 +19,7 @@ class Tally {
   struct Scratch {
     std::vector<RowId> rows;           // The rows that have a cell, ascending.
     std::vector<std::uint32_t> cells;  // The cell of each of those rows.
-    std::vector<std::uint32_t> ends;   // By cell: where its samples end in each of `samples`.
+    std::vector<std::uint32_t> ends;   // By cell: where its next sample goes in one of `samples`.
     std::vector<std::vector<Sample>> samples;
   };
 
