@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <functional>
 #include <utility>
 
 #include "pinbad/base/assert.h"
@@ -25,7 +26,7 @@ constexpr std::size_t slot_of(double sample) {
   return (std::bit_cast<std::uint64_t>(sample) - std::bit_cast<std::uint64_t>(kFirstEdge)) >> kDroppedBits;
 }
 
-// Looking a bucket up takes a fifth of the instructions of a logarithm, and every timer needs one.
+// Every timer needs its bucket, and looking that up is cheaper than a logarithm.
 constexpr struct Tables {
   std::array<std::uint16_t, slot_of(kLastEdge) + 1> first_buckets{};  // By slot.
   std::array<double, kBucketsMax> ends{};                             // By bucket.
@@ -126,6 +127,8 @@ void HistogramSum::subtract(HistogramView histogram) {
     if (counts_[bin.bucket] == 0) used_[bin.bucket / 64] &= ~(std::uint64_t{1} << bin.bucket % 64);
   });
 }
+
+bool HistogramSum::empty() const { return std::ranges::all_of(used_, std::logical_not()); }
 
 template <typename Visit>
 void HistogramSum::take_each(Visit visit) {

@@ -111,7 +111,7 @@ void Report::find_cells() {
   });
 }
 
-// For few rows. Remembering each one's keys and cell side by side takes a third of the instructions of the row table.
+// For few rows. Remembering each one's keys and cell side by side takes half the instructions of the row table.
 template <std::size_t kKeys>
 [[gnu::flatten, gnu::noinline]] void Report::find_cells_by_memo(const std::array<const TextId*, kKeys> columns) {
   struct Known {

@@ -114,6 +114,8 @@ class HistogramSum {
   void add(HistogramView histogram);
   void subtract(HistogramView histogram);  // Requires that it has been added.
 
+  [[nodiscard]] bool empty() const;
+
   // Replaces `bins` with the sum so far, and starts again from nothing.
   void take(std::vector<Bin>& bins);
 

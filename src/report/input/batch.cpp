@@ -95,8 +95,8 @@ bool Batch::add(ArrivalOrder& order, std::size_t events_max) {
   };
   note_requests(first_timers_, timer_requests_);
   note_requests(first_tags_, tag_requests_);
-  while (numbers_.size() < std::max(first_timers_.size(), timer_requests_.size()))
-    numbers_.push_back(static_cast<std::uint32_t>(numbers_.size()));
+  while (event_numbers_.size() < std::max(first_timers_.size(), timer_requests_.size()))
+    event_numbers_.push_back(static_cast<std::uint32_t>(event_numbers_.size()));
   return true;
 }
 

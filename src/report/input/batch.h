@@ -53,7 +53,7 @@ class Batch {
 
   // The numbers from `begin` to `end`, ready to be copied.
   [[nodiscard]] std::span<const std::uint32_t> events(std::uint32_t begin, std::uint32_t end) const {
-    return std::span(numbers_).subspan(begin, end - begin);
+    return std::span(event_numbers_).subspan(begin, end - begin);
   }
 
   // One entry for each event of `level`. Valid until clear() or shed_columns().
@@ -140,7 +140,7 @@ class Batch {
   std::mutex sorting_mutex_;  // Held by the first reader that fills the next.
   std::vector<const Burst*> bursts_by_block_;
   std::size_t heap_bytes_ = 0;
-  std::vector<std::uint32_t> numbers_;  // From 0, and at least as many as there are requests, or timers.
+  std::vector<std::uint32_t> event_numbers_;  // From 0, and at least as many as there are requests, or timers.
   std::vector<std::uint32_t> first_timers_{0};
   std::vector<std::uint32_t> timer_requests_;
   std::vector<std::uint32_t> first_tags_{0};

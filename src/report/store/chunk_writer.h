@@ -20,6 +20,7 @@ class ChunkWriter {
   // A cell is its histograms and then end_cell(). Cells must come in ascending order of rows.
   void add_histogram(std::span<const Bin> bins);
   void add_histogram(std::span<const Sample> samples);
+  void add_sum();  // The histogram in `sum`, which it empties.
   template <typename Unsigned>
   void end_cell(RowId row, std::span<const Unsigned> amounts) {
     char* out = reserve(amounts.size() * packed_amount::kBytesMax);
@@ -37,14 +38,11 @@ class ChunkWriter {
   // Adds the cells that combine those of `chunks`, row by row.
   void add_merged(std::span<const Owned<Chunk>> chunks, const ReportSpec& spec);
 
-  // Scratch space for callers that gather a histogram; empty between uses.
-  HistogramSum sum;
-  std::vector<Bin> bins;
+  HistogramSum sum;  // Where a caller gathers a histogram for add_sum().
 
  private:
   template <typename Encode>
   void add_encoded(std::size_t bins_max, Encode encode);
-  void add_sum();
   [[nodiscard]] char* reserve(std::size_t bytes) {
     if (cells_.size() < used_ + bytes) cells_.resize((used_ + bytes) * 3 / 2);
     return cells_.data() + used_;

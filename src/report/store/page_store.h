@@ -33,6 +33,14 @@ class PageStore {
     return *slot.page;
   }
 
+  // The same, for a page that is a vector of `size` numbers. Returns the first.
+  [[nodiscard]] auto* edit_numbers(std::size_t number, std::size_t size) {
+    if (has(number) && !slots_[number].is_shared) [[likely]] {
+      return slots_[number].page->data();
+    }
+    return edit(number, size * sizeof(typename Page::value_type), size).data();
+  }
+
   void drop(std::size_t number) {
     slots_[number] = {};
     while (!slots_.empty() && !slots_.back().page) slots_.pop_back();

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
+#include <absl/container/inlined_vector.h>
+
 namespace pinbad::report {
 
 RowTable::RowTable(const ReportSpec& spec, InternTable& texts, Accounts accounts)
     : texts_(texts),
       key_count_(static_cast<std::uint32_t>(spec.keys.size())),
-      other_keys_(spec.keys.size(), kOtherText),
       ids_(accounts.owner),
       index_(accounts.owner),
       key_pages_(accounts),
@@ -32,13 +33,12 @@ RowId RowTable::find_or_insert(std::span<const TextId> keys) {
   return row;
 }
 
+RowId RowTable::other() { return find_or_insert(absl::InlinedVector<TextId, 8>(key_count_, kOtherText)); }
+
 RowId RowTable::insert(std::span<const TextId> keys) {
   const RowId row = ids_.allocate();
-  if (std::exchange(edited_key_page_, row / kPageIds) != row / kPageIds) {
-    const std::size_t page_words = kPageIds * (kMarkWords + key_count_);
-    key_words_.resize(page_count());
-    key_words_[row / kPageIds] = key_pages_.edit(row / kPageIds, page_words * sizeof(TextId), page_words).data();
-  }
+  key_words_.resize(page_count());
+  key_words_[row / kPageIds] = key_pages_.edit_numbers(row / kPageIds, kPageIds * (kMarkWords + key_count_));
   marks(row) = {};
   std::ranges::copy(keys, words(row) + kMarkWords);
   index_.insert(hash_of(keys), row);
@@ -66,13 +66,6 @@ void RowTable::erase(RowId row) {
   if (!ids_.release(row)) return;
   key_pages_.drop(row / kPageIds);
   total_pages_.drop(row / kPageIds);
-  edited_key_page_ = edited_total_page_ = kNoId;
-}
-
-void RowTable::edit_page(std::size_t number) {
-  const std::size_t page_totals = kPageIds * totals_.size();
-  edited_totals_ = total_pages_.edit(number, page_totals * sizeof(std::uint64_t), page_totals).data();
-  edited_total_page_ = number;
 }
 
 void RowTable::subtract(RowId row, std::span<const Amount> amounts) {
@@ -122,7 +115,6 @@ void RowTable::share(Snapshot& snapshot) {
   snapshot.key_pages = key_pages_.share();
   snapshot.total_pages = total_pages_.share();
   snapshot.carries = carries_;
-  edited_key_page_ = edited_total_page_ = kNoId;
 }
 
 }  // namespace pinbad::report

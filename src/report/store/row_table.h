@@ -82,7 +82,12 @@ class RowTable {
   // names, locking the intern table for each row would be a twentieth of the cost.
   void settle_texts();
 
-  [[nodiscard]] RowId other() { return find_or_insert(other_keys_); }  // The row whose keys are all kOtherText.
+  [[nodiscard]] RowId other();  // The row whose keys are all kOtherText.
+
+  void prefetch_totals(RowId row) const {
+    if (total_pages_.has(row / kPageIds))
+      __builtin_prefetch(&total_pages_[row / kPageIds][row % kPageIds * totals_.size()]);
+  }
 
   // `amounts` has one for each measure.
   template <typename Unsigned>
@@ -113,10 +118,8 @@ class RowTable {
   }
   [[nodiscard]] std::uint32_t* words(RowId row) const { return words(row, key_count_); }
   [[nodiscard]] std::uint64_t* edit_totals(RowId row) {
-    if (edited_total_page_ != row / kPageIds) edit_page(row / kPageIds);
-    return edited_totals_ + row % kPageIds * totals_.size();
+    return total_pages_.edit_numbers(row / kPageIds, kPageIds * totals_.size()) + row % kPageIds * totals_.size();
   }
-  void edit_page(std::size_t number);
   void carry(RowId row, std::size_t measure, std::uint64_t amount);
   void take_away(RowId row, std::span<const Amount> amounts);  // As subtract(), but leaves the texts unsettled.
   void erase(RowId row);
@@ -124,7 +127,6 @@ class RowTable {
 
   InternTable& texts_;
   const std::uint32_t key_count_;
-  const std::vector<TextId> other_keys_;
   std::vector<std::size_t> additive_;  // The measures that have totals.
   IdSet ids_;
   IdIndex index_;
@@ -133,10 +135,6 @@ class RowTable {
   std::pmr::vector<TextId> begun_keys_;
   std::pmr::vector<TextId> ended_keys_;
   PageStore<TotalPage> total_pages_;
-  // Rows mostly come in ascending order, so the last page that was changed is remembered: of keys, and of totals.
-  std::size_t edited_key_page_ = kNoId;
-  std::size_t edited_total_page_ = kNoId;
-  std::uint64_t* edited_totals_ = nullptr;
   Carries carries_;
   std::vector<Amount> totals_;
   std::size_t key_text_bytes_ = 0;

@@ -45,14 +45,14 @@ void RunningHistograms::rewrite(const Chunk& chunk, void (HistogramSum::*change)
   for (const Cell cell : chunk) {
     copy_rows_before(cell.row());
     const bool is_known = old != Chunk::end() && old.row() == cell.row();
+    bool has_events = false;  // Each event is in every histogram, so all of a row's are empty together.
     for (std::size_t index = 0; index < spec_.histograms.size(); ++index) {
       if (is_known) writer.sum.add((*old).histogram(index));
       (writer.sum.*change)(cell.histogram(index));
-      writer.sum.take(writer.bins);
-      // Each event is in every histogram, so all of a row's are empty together.
-      if (!writer.bins.empty()) writer.add_histogram(writer.bins);
+      has_events = !writer.sum.empty();
+      if (has_events) writer.add_sum();
     }
-    if (!writer.bins.empty()) writer.end_cell<Amount>(cell.row(), {});
+    if (has_events) writer.end_cell<Amount>(cell.row(), {});
     if (is_known) ++old;
   }
   copy_rows_before(kNoId);

@@ -123,8 +123,10 @@ void Tally::add_amount(std::size_t index, Batch& batch, std::span<const std::uin
   const Measure measure = spec_.measures[index];
   const std::uint64_t* const values = batch.numbers(spec_.level, measure.field).data();
   const Pass pass(*this, batch);
-  // Nearly all events add nothing to a count of errors.
-  const bool skips_zeros = measure == count_of_errors(Level::timer);
+  // A request's field is the same for all its timers, so a zero adds nothing whichever is first. Nearly all of a count
+  // of errors are zeros.
+  const bool skips_zeros = measure.once_per_request && measure.operation == Measure::Operation::sum &&
+                           measure.field->level == Level::request;
   for (std::size_t i = 0; i < events.size(); ++i) {
     const std::uint64_t value = values[events[i]];
     if (skips_zeros && value == 0) continue;
@@ -186,7 +188,10 @@ void Tally::freeze(Scratch& scratch, ChunkWriter& writer) {
   const auto sorted = std::span(scratch.samples).first(samples_.size());
   std::uint32_t first_sample = 0;
   for (std::size_t i = 0; i < cell_count_; ++i) {
-    if (i + kLookAhead < cell_count_) __builtin_prefetch(&cells_[scratch.cells[i + kLookAhead] * stride_]);
+    if (i + kLookAhead < cell_count_) {
+      __builtin_prefetch(&cells_[scratch.cells[i + kLookAhead] * stride_]);
+      rows_.prefetch_totals(scratch.rows[i + kLookAhead]);
+    }
     const std::uint32_t cell = scratch.cells[i];
     for (const std::vector<Sample>& samples : sorted) {
       writer.add_histogram(std::span(samples).subspan(first_sample, cell_events_[cell]));

@@ -17,8 +17,8 @@ std::vector<Collation> key_collations(const std::vector<SortExpr>& keys, bool ro
 }
 
 bool is_identified_by_address(const Expr* key) {
-  const auto* ref = dynamic_cast<const ColumnRef*>(key);
-  return ref != nullptr && ref->definition() != nullptr && ref->source.rows->addresses_identify(ref->column);
+  const ColumnRef* ref = as_table_column(key);
+  return ref != nullptr && ref->source.rows->addresses_identify(ref->column);
 }
 
 // Stands before a KeyTable, and remembers the places of recent keys by their bits, which spares hashing and comparing

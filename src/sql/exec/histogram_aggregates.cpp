@@ -17,8 +17,8 @@ std::uint32_t bucket_of_seconds(double seconds) {
 }
 
 bool lasts(const Expr* expr) {
-  const auto* ref = dynamic_cast<const ColumnRef*>(expr);
-  return ref != nullptr && ref->definition() != nullptr && ref->source.rows->has_lasting_histograms(ref->column);
+  const ColumnRef* ref = as_table_column(expr);
+  return ref != nullptr && ref->source.rows->has_lasting_histograms(ref->column);
 }
 
 // The histograms that a group has taken, in their compact stored form. They are summed into one when they outgrow

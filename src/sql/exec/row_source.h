@@ -101,6 +101,12 @@ class ColumnRef final : public Expr {
   Value last_civil_;
 };
 
+// `expr`, if it is just a column of a table: no tag, and no column of a query.
+[[nodiscard]] inline const ColumnRef* as_table_column(const Expr* expr) {
+  const auto* ref = dynamic_cast<const ColumnRef*>(expr);
+  return ref != nullptr && ref->definition() != nullptr ? ref : nullptr;
+}
+
 // Some rows of a source, each laid out as RowSource::stored wants it.
 struct RowRun {
   RowSource& source;

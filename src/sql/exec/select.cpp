@@ -103,8 +103,8 @@ bool SelectQuery::is_repeatable() const {
 
 const ColumnRef* SelectQuery::sorted_column() const {
   if (!is_plain_scan() || order.empty()) return nullptr;
-  const auto* ref = dynamic_cast<const ColumnRef*>(outputs[order.front().column]);
-  return ref != nullptr && &ref->source == join.sources.front() && ref->definition() != nullptr ? ref : nullptr;
+  const ColumnRef* ref = as_table_column(outputs[order.front().column]);
+  return ref != nullptr && &ref->source == join.sources.front() ? ref : nullptr;
 }
 
 void SelectQuery::hint_top_rows() {

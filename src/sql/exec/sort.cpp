@@ -4,6 +4,7 @@
 #include <array>
 #include <functional>
 #include <numeric>
+#include <utility>
 
 #include "sql/exec/key_table.h"
 
@@ -47,15 +48,16 @@ void sort_rows(Context& context, const MemoryRows& rows, std::span<const SortKey
   const auto last = order.begin() + static_cast<std::ptrdiff_t>(std::min<std::uint64_t>(count, order.size()));
   // A panel's ties are the same names at every time, so it pays to put those in order once.
   constexpr std::size_t kRankedRowsMin = 1000;
-  const bool ranks_ties = has_runs && keys.size() > 1 && order.size() == rows.size() && last == order.end() &&
-                          rows.size() >= kRankedRowsMin && rows[order.back()][keys[1].column].type() == Type::text;
-  const auto ranks = ranks_ties ? ranks_by(context, rows, keys[1]) : std::pmr::vector<std::uint32_t>();
+  bool wants_ranks = has_runs && keys.size() > 1 && order.size() == rows.size() && last == order.end() &&
+                     rows.size() >= kRankedRowsMin && rows[order.back()][keys[1].column].type() == Type::text;
+  std::pmr::vector<std::uint32_t> ranks(&context);
   const auto ranks_before = [&](std::uint32_t a, std::uint32_t b) {
     return ranks[a] != ranks[b] ? ranks[a] < ranks[b] : before(a, b);
   };
   for (auto run = order.begin(), end = run; run < last; run = end) {
     end = has_runs ? std::find_if(run + 1, order.end(), std::bind_front(starts_before, *run)) : order.end();
     if (context.takes_shortcuts() && std::is_sorted(run, end, before)) continue;
+    if (std::exchange(wants_ranks, false)) ranks = ranks_by(context, rows, keys[1]);
     if (!ranks.empty()) {
       context.tick(end - run);
       std::sort(run, end, ranks_before);
