@@ -75,17 +75,20 @@ def pinbad(*flags: str, access_logs: bool = False, binary: Path = OURS) -> Itera
         yield rig
 
 
+def microseconds_each(rig: Rig, workload: str) -> float:
+    """The daemon's CPU for a request, over 15 s with a reader."""
+    before, counted = rig.server.usage(), rig.status()["requests"]
+    rig.polling(lambda: rig.load(workload, RATE).send(15 * RATE), rig.read_top5)
+    measure.touch_reports(rig.db)
+    return (rig.server.usage().cpu_ns - before.cpu_ns) / (rig.status()["requests"] - counted) / 1000
+
+
 def cost(binary: Path, workload: str) -> Figures:
     """A 9 s window and a pool of 50,000, so that a run of 15 s closes and expires slices and recycles blocks."""
-    requests = 15 * RATE
     sink = measure.sink_ns(workload, RATE, 3 * RATE)
     with pinbad("--pinba-stats-history=9", "--pinba-request-pool-size=50000", access_logs=workload == "nginx",
                 binary=binary) as rig:
-        before, counted = rig.server.usage(), rig.status()["requests"]
-        rig.polling(lambda: rig.load(workload, RATE).send(requests), rig.read_top5)
-        measure.touch_reports(rig.db)
-        spent = (rig.server.usage().cpu_ns - before.cpu_ns) / (rig.status()["requests"] - counted)
-    return {f"us {workload}": spent / 1000, f"sink {workload}": sink / 1000}
+        return {f"us {workload}": microseconds_each(rig, workload), f"sink {workload}": sink / 1000}
 
 
 def capacity(binary: Path, workload: str, rate: int) -> Figures:
@@ -164,14 +167,25 @@ def table(rounds: int, binaries: list[Path]) -> None:
 
 
 def access_log() -> None:
-    """The CPU for one of nginx's lines, and the loss among 3,000,000 of them at 150,000 a second, in three rounds."""
-    for _ in range(3):
+    """The CPU for one of nginx's lines, in the default window and in the table's; then the loss at 150,000 a second."""
+    def show(window: str, line_us: float, sink_us: float) -> None:
+        print(f"{window}: {line_us:.1f} µs a line, {line_us / sink_us:.2f} times the sink's {sink_us:.1f}", flush=True)
+
+    with pinbad(access_logs=True) as rig:
+        print("filling the window takes 16 minutes", flush=True)
+        for _ in range(16):
+            rig.load("nginx", RATE).send(60 * RATE)
+        for _ in range(5):
+            show("a full window of 15 minutes", microseconds_each(rig, "nginx"),
+                 measure.sink_ns("nginx", RATE, 3 * RATE) / 1000)
+    for _ in range(5):
         figures = cost(OURS, "nginx")
+        show("a window of 9 s", figures["us nginx"], figures["sink nginx"])
+    for _ in range(3):
         with pinbad(access_logs=True) as rig:
             ingest = measure.measure_ingest(rig.server, rig.db, rig.load("nginx", 150_000), 3_000_000)
-        print(f"{figures['us nginx']:.1f} µs a line, {figures['us nginx'] / figures['sink nginx']:.2f} times the "
-              f"sink's {figures['sink nginx']:.1f}; {ingest['loss']:.3%} lost at {ingest['achieved_rate']:,} lines/s "
-              f"of {ingest['datagram_bytes']} bytes", flush=True)
+        print(f"{ingest['loss']:.3%} lost at {ingest['achieved_rate']:,} lines/s of {ingest['datagram_bytes']} bytes",
+              flush=True)
 
 
 def flood() -> None:

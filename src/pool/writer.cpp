@@ -91,13 +91,16 @@ void Writer::start_block() {
 // What a failed attempt has written is never pointed to.
 bool Writer::try_append(const NewRequest& request, Moment now) {
   if (rows_ == kBlockRequestsMax || heap_begin_ < records_end()) return false;
+  // Scripts are many, so this one's slot is seldom in the cache. It is fetched while the other texts are found.
+  const std::size_t script_hash = TextHash{}(request.script_name);
+  __builtin_prefetch(&texts_[script_hash % kTextSlots]);
   intern_words(request);
 
   const RequestRecord record{
       .arrival = static_cast<std::uint32_t>((now.instant - block_->start.instant).count()),
       .hostname = intern(request.hostname),
       .server_name = intern(request.server_name),
-      .script_name = intern(request.script_name),
+      .script_name = find_or_store(request.script_name, script_hash),
       .schema = intern(request.schema),
       .numbers = request.numbers,
       .tags = store_tags(request.tags),
@@ -155,19 +158,18 @@ Ref Writer::store_tags(std::span<const NewTag> tags) {
 
 // Nearly all of a request's texts are short. Comparing those as integers halves the time of finding them.
 Ref Writer::intern(std::string_view text) {
-  if (text.empty() || text.size() > sizeof ShortText::bytes) return find_or_store(text);
+  if (text.empty() || text.size() > sizeof ShortText::bytes) return find_or_store(text, TextHash{}(text));
   const auto bytes = as_integers(text);
   const std::uint64_t hash = ((bytes[0] * kHashMultiplier) ^ bytes[1]) * kHashMultiplier;
   ShortText& known = short_texts_[hash >> (64 - kShortTextBits)];
   if (known.bytes[0] != bytes[0] || known.bytes[1] != bytes[1] || known.size != text.size()) {
-    known = {bytes, find_or_store(text), static_cast<std::uint16_t>(text.size())};
+    known = {bytes, find_or_store(text, TextHash{}(text)), static_cast<std::uint16_t>(text.size())};
   }
   return known.ref;
 }
 
 // Stored texts are clean, so one that is found as it came needs no cleaning.
-Ref Writer::find_or_store(std::string_view text) {
-  const std::size_t hash = TextHash{}(text);
+Ref Writer::find_or_store(std::string_view text, std::size_t hash) {
   const auto check = static_cast<std::uint16_t>(hash / kTextSlots);
   std::size_t slot = hash % kTextSlots;
   for (; texts_[slot].ref != 0; slot = (slot + 1) % kTextSlots) {
@@ -175,7 +177,7 @@ Ref Writer::find_or_store(std::string_view text) {
   }
   if (text.data() != cleaned_.data()) {
     const std::string_view clean = clean_text(text, cleaned_);
-    if (clean != text) return find_or_store(clean);
+    if (clean != text) return find_or_store(clean, TextHash{}(clean));
   }
 
   overflowed_ |= text_count_ == kTextsMax;

@@ -1,3 +1,4 @@
+#include <cstdlib>
 #include <random>
 
 #include <catch2/catch.hpp>
@@ -5,6 +6,7 @@
 
 #include "ingest/access_log/decoder.h"
 #include "ingest/access_log/route.h"
+#include "ingest/access_log/scan.h"
 #include "support/requests.h"
 
 namespace pinbad::ingest {
@@ -151,6 +153,20 @@ TEST_CASE("stray bytes stay text, and impossible numbers become harmless ones") 
   for (const char* time : {"-1", "1e300", R"("1e999")", R"("nan")", "1798227163"}) {
     CHECK(decoded(fmt::format(R"({{"time":{},"route":"/","status":-200,"bytes":1e12}})", time)) ==
           "?||/||0|0|4294967295||");
+  }
+}
+
+TEST_CASE("a number is read exactly, however many digits it has") {
+  std::mt19937_64 random(1);
+  for (int i = 0; i < 10'000; ++i) {
+    std::string text = fmt::format("{:020}", random()).substr(random() % 20);
+    if (i % 2 == 0) text.insert(random() % (text.size() + 1), ".");
+    CAPTURE(text);
+    REQUIRE(to_number(text) == std::strtod(text.c_str(), nullptr));
+  }
+  for (const char* text : {"", ".", "+", "-", "1.2.3", "1..", "1,5", " 1", "5ms"}) {
+    CAPTURE(text);
+    CHECK_FALSE(to_number(text));
   }
 }
 

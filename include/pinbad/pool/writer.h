@@ -76,7 +76,7 @@ class Writer {
   void intern_words(const NewRequest& request);
   [[nodiscard]] Ref store_tags(std::span<const NewTag> tags);
   [[nodiscard]] Ref intern(std::string_view text);
-  [[nodiscard]] Ref find_or_store(std::string_view text);
+  [[nodiscard]] Ref find_or_store(std::string_view text, std::size_t hash);
   [[nodiscard]] Ref allocate(std::size_t bytes);
   [[nodiscard]] std::size_t records_end() const { return (rows_ + 1) * sizeof(RequestRecord); }  // With the next one.
 

@@ -139,12 +139,12 @@ void JsonReader::read_timer(Value timer, RequestBuilder& request) {
                    .bytes = number_of(line["size"]).value_or(0)};
 }
 
-std::string_view JsonReader::text_of(Value value) {
+std::string_view JsonReader::text_of(const Value& value) {
   std::string_view text;
   return value.get(text) == SUCCESS ? text : spell_out(value);
 }
 
-[[gnu::noinline]] std::string_view JsonReader::spell_out(Value value) {
+[[gnu::noinline]] std::string_view JsonReader::spell_out(const Value& value) {
   if (bool truth = false; value.get(truth) == SUCCESS) return truth ? "true" : "false";
   const auto spell = [this](auto number) -> std::string_view {
     if (spelled_count_ == spelled_numbers_.size()) spelled_numbers_.emplace_back();

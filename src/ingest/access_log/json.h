@@ -27,8 +27,8 @@ class JsonReader {
   void read_timer(Value timer, RequestBuilder& request);
 
   // A string as it is, and a number or a boolean spelled out. Anything else is empty.
-  [[nodiscard]] std::string_view text_of(Value value);
-  [[nodiscard]] std::string_view spell_out(Value value);
+  [[nodiscard]] std::string_view text_of(const Value& value);
+  [[nodiscard]] std::string_view spell_out(const Value& value);
 
   simdjson::dom::parser parser_;
   std::string repaired_;

@@ -6,6 +6,7 @@
 #include <limits>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 // Taking a line apart from its front, without copying.
 namespace pinbad::ingest {
@@ -14,13 +15,28 @@ namespace pinbad::ingest {
   return !text.empty() && std::ranges::all_of(text, [](char c) { return c >= '0' && c <= '9'; });
 }
 
+// A few digits with at most one point, as web servers write their numbers. A double holds both the digits and their
+// power of ten exactly, so the quotient is what std::from_chars gives, for less.
+[[nodiscard]] inline std::optional<double> to_short_number(std::string_view text) {
+  if (text.empty() || text.size() > std::numeric_limits<double>::digits10 || text == ".") return std::nullopt;
+  std::int64_t digits = 0;
+  std::int64_t scale = 0;  // Until the point.
+  for (const char c : text) {
+    if (c >= '0' && c <= '9') {
+      digits = digits * 10 + (c - '0');
+      scale *= 10;
+    } else if (c != '.' || std::exchange(scale, 1) != 0) {
+      return std::nullopt;
+    }
+  }
+  return static_cast<double>(digits) / static_cast<double>(std::max<std::int64_t>(scale, 1));
+}
+
 // The decimal number that is all of `text`, if it is one. One that no double can hold gives infinity.
 [[nodiscard]] inline std::optional<double> to_number(std::string_view text) {
   if (text.starts_with('+')) text.remove_prefix(1);
+  if (const std::optional<double> number = to_short_number(text)) return number;
   const char* const end = text.data() + text.size();
-  // Half of a line's numbers are whole, and those take a fifth of the time to read.
-  if (std::uint32_t whole = 0; std::from_chars(text.data(), end, whole) == std::from_chars_result{end, {}})
-    return whole;
   double number = std::numeric_limits<double>::infinity();
   if (text.empty() || std::from_chars(text.data(), end, number).ptr != end) return std::nullopt;
   return number;
