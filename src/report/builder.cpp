@@ -25,7 +25,7 @@ constexpr Duration kFreshFor = milliseconds(50);
 constexpr std::uint64_t kQuietRequests = 1000;
 
 // While the builder is behind, readers are served only after this long or this many batches, with what there is.
-constexpr Duration kBehindWaitMax = milliseconds(200);
+constexpr Duration kBehindWaitMax = milliseconds(100);
 constexpr int kBehindBatchesMax = 16;
 
 // Something that another thread wants of the builder's.

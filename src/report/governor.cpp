@@ -26,7 +26,8 @@ Governor::Governor(std::size_t memory, MemoryBudget& query_memory, Log log)
 
 // An event adds at most about 1.7 KiB: a new text, a row and a cell. The ceiling is enough to pay for bringing each
 // report into the cache, and few enough that the columns stay near it.
-std::size_t Governor::batch_events() const { return std::clamp<std::size_t>(whole_.limit() / (8 * kKiB), 2048, 65536); }
+// Twice the upper bound would save a twentieth of the counting, but readers wait for a batch to end.
+std::size_t Governor::batch_events() const { return std::clamp<std::size_t>(whole_.limit() / (8 * kKiB), 2048, 32768); }
 
 // A report may grow for as long as it is smaller than four times the room that is left. So the largest is the first to
 // stop, and some room always remains for the small ones. After n rows it has bytes + n * row_bytes, and the room is

@@ -84,11 +84,6 @@ class RowTable {
 
   [[nodiscard]] RowId other();  // The row whose keys are all kOtherText.
 
-  void prefetch_totals(RowId row) const {
-    if (total_pages_.has(row / kPageIds))
-      __builtin_prefetch(&total_pages_[row / kPageIds][row % kPageIds * totals_.size()]);
-  }
-
   // `amounts` has one for each measure.
   template <typename Unsigned>
   void add(RowId row, std::span<const Unsigned> amounts);

@@ -188,10 +188,7 @@ void Tally::freeze(Scratch& scratch, ChunkWriter& writer) {
   const auto sorted = std::span(scratch.samples).first(samples_.size());
   std::uint32_t first_sample = 0;
   for (std::size_t i = 0; i < cell_count_; ++i) {
-    if (i + kLookAhead < cell_count_) {
-      __builtin_prefetch(&cells_[scratch.cells[i + kLookAhead] * stride_]);
-      rows_.prefetch_totals(scratch.rows[i + kLookAhead]);
-    }
+    if (i + kLookAhead < cell_count_) __builtin_prefetch(&cells_[scratch.cells[i + kLookAhead] * stride_]);
     const std::uint32_t cell = scratch.cells[i];
     for (const std::vector<Sample>& samples : sorted) {
       writer.add_histogram(std::span(samples).subspan(first_sample, cell_events_[cell]));
