@@ -25,8 +25,7 @@ Governor::Governor(std::size_t memory, MemoryBudget& query_memory, Log log)
       held_in_query_memory_(query_memory) {}
 
 // An event adds at most about 1.7 KiB: a new text, a row and a cell. The ceiling is enough to pay for bringing each
-// report into the cache, and few enough that the columns stay near it.
-// Twice the upper bound would save a twentieth of the counting, but readers wait for a batch to end.
+// report into the cache. Twice that saves a twentieth of the counting, but keeps readers waiting under overload.
 std::size_t Governor::batch_events() const { return std::clamp<std::size_t>(whole_.limit() / (8 * kKiB), 2048, 32768); }
 
 // A report may grow for as long as it is smaller than four times the room that is left. So the largest is the first to
