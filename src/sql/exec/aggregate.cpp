@@ -31,6 +31,9 @@ Aggregate* fold(Context& context, const AggregateCall& call, Domain domain, Add 
     Fold(Context& c, const AggregateCall& a, Domain d, Add adder, Result summer)
         : Folding<State>(c, a, d), add_to(adder), result_of(summer) {}
     void add(std::size_t into, Value value) override { add_to(this->states_[into], value); }
+    void add_run(const RowRun& run, std::optional<std::size_t> slot, Aggregate::Groups groups) override {
+      Aggregate::add_rows(*this, run, slot, groups);
+    }
     Value eval() override { return result_of(this->states_[this->group]); }
     Add add_to;
     Result result_of;
@@ -67,6 +70,10 @@ class Chosen final : public Folding<Value> {
   }
 
  private:
+  void add_run(const RowRun& run, std::optional<std::size_t> slot, Groups groups) override {
+    add_rows(*this, run, slot, groups);
+  }
+
   [[gnu::noinline]] void consider(std::size_t into, Value value) {
     Value& chosen = states_[into];
     if (!chosen.is_null() && compare(value, chosen, domain.collation) * sign_ <= 0) return;
@@ -324,20 +331,13 @@ Aggregate::Aggregate(Context& context, Exprs args, bool distinct)
   seen_.emplace(context, std::move(collations));
 }
 
-void Aggregate::accumulate(const RowRun& run, std::span<const std::size_t> groups) {
+void Aggregate::accumulate(const RowRun& run, Groups groups) {
   context_.tick(groups.size());
-  if (args_.empty()) {
-    for (const std::size_t into : groups) add(into, {});
-  } else if (const auto slot = args_.size() == 1 && !seen_ ? run.slot_of(args_[0]) : std::nullopt) {
-    for (std::size_t i = 0; i < groups.size(); ++i) {
-      run.source.stored = run.rows[i];  // add() may read more of the row, as for an ORDER BY.
-      if (const Value value = run.rows[i][*slot]; !value.is_null()) add(groups[i], value);
-    }
-  } else {
-    for (std::size_t i = 0; i < groups.size(); ++i) {
-      run.source.stored = run.rows[i];
-      accumulate(groups[i]);
-    }
+  const auto slot = args_.size() == 1 && !seen_ ? run.slot_of(args_[0]) : std::nullopt;
+  if (slot || args_.empty()) return add_run(run, slot, groups);
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    run.source.stored = run.rows[i];
+    accumulate(groups[i]);
   }
 }
 

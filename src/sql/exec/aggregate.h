@@ -38,7 +38,8 @@ class Aggregate : public Expr {
   }
 
   // The same for each row of `run`, into the group at its place in `groups`.
-  void accumulate(const RowRun& run, std::span<const std::size_t> groups);
+  using Groups = std::span<const std::size_t>;
+  void accumulate(const RowRun& run, Groups groups);
 
   virtual void add_group() = 0;
   void clear();
@@ -50,6 +51,22 @@ class Aggregate : public Expr {
 
   virtual void add(std::size_t into, Value value) = 0;  // `value` is the first argument.
   virtual void drop_groups() = 0;
+
+  // Calls add() for each row of `run` whose value at `slot` is not NULL; with no slot, for every row. A final class
+  // whose add() is short overrides it with its own add_rows(), and so spares each row a call.
+  virtual void add_run(const RowRun& run, std::optional<std::size_t> slot, Groups groups) {
+    add_rows(*this, run, slot, groups);
+  }
+  static void add_rows(auto& self, const RowRun& run, std::optional<std::size_t> slot, Groups groups) {
+    for (std::size_t i = 0; i < groups.size(); ++i) {
+      run.source.stored = run.rows[i];  // add() may read more of the row, as for an ORDER BY.
+      if (!slot) {
+        self.add(groups[i], {});
+      } else if (const Value& value = run.rows[i][*slot]; !value.is_null()) {
+        self.add(groups[i], value);
+      }
+    }
+  }
 
   Context& context_;
   Exprs args_;
