@@ -27,6 +27,8 @@ struct AggregateCall {
 // Sums up rows for each of many groups, which are numbered from 0. As an expression it is the result for `group`.
 class Aggregate : public Expr {
  public:
+  using Groups = std::span<const std::size_t>;
+
   // Takes the current row, unless one of the arguments is NULL.
   void accumulate(std::size_t into) {
     if (args_.size() == 1 && !seen_) {
@@ -38,7 +40,6 @@ class Aggregate : public Expr {
   }
 
   // The same for each row of `run`, into the group at its place in `groups`.
-  using Groups = std::span<const std::size_t>;
   void accumulate(const RowRun& run, Groups groups);
 
   virtual void add_group() = 0;
