@@ -57,7 +57,8 @@ class Builder::Thread {
         last_served_(clock.now()),
         usage_(reports_.usage()),
         progress_(clock.now()),
-        thread_(start_thread("builder", [this](const std::stop_token& stop) { run(stop); })) {}
+        thread_(options.has_own_thread ? start_thread("builder", [this](const std::stop_token& stop) { run(stop); })
+                                       : std::jthread()) {}
 
   ReportRef acquire(const ReportSpec& spec, const CompileExpression& compile) {
     PINBAD_ASSERT(spec.validate().has_value());
@@ -88,7 +89,13 @@ class Builder::Thread {
       const std::scoped_lock lock(mutex_);
       new_orders_.splice(new_orders_.end(), order);
     }
-    pool_.wake_builder();
+    if (thread_.joinable()) {
+      pool_.wake_builder();
+    } else {
+      const std::scoped_lock lock(work_mutex_);
+      while (work() == Duration()) {
+      }
+    }
     return done;
   }
 
@@ -136,22 +143,27 @@ class Builder::Thread {
   void run(const std::stop_token& stop) {
     const std::stop_callback on_stop(stop, [this] { pool_.wake_builder(); });
     while (!stop.stop_requested()) {
-      const bool is_quiet = pool_.usage().unread_requests < kQuietRequests;
-      take_orders();
-      if (must_count()) {
-        publish(nullptr);
-        if (!reports_.is_behind()) behind_since_ = clock_.now();
-        reports_.count();
-      }
-      if (has_order(Order::Kind::delete_all)) reports_.delete_all();
-      serve_readers();
-      reports_.replay();
-      governor_.tidy();
-      const bool readers_hold_too_much = governor_.limit_holds(reports_.horizon());
-      finish_round();
-      if (!orders_.empty() || reports_.is_behind() || reports_.is_starting() || pool_.has_backlog()) continue;
-      pool_.wait(readers_hold_too_much ? milliseconds(10) : milliseconds(is_quiet ? 3000 : 1000));
+      if (const Duration rest = work(); rest > Duration()) pool_.wait(rest);
     }
+  }
+
+  // Does one round, and gives how long the next may wait.
+  Duration work() {
+    const bool is_quiet = pool_.usage().unread_requests < kQuietRequests;
+    take_orders();
+    if (must_count()) {
+      publish(nullptr);
+      if (!reports_.is_behind()) behind_since_ = clock_.now();
+      reports_.count();
+    }
+    if (has_order(Order::Kind::delete_all)) reports_.delete_all();
+    serve_readers();
+    reports_.replay();
+    governor_.tidy();
+    const bool readers_hold_too_much = governor_.limit_holds(reports_.horizon());
+    finish_round();
+    if (!orders_.empty() || reports_.is_behind() || reports_.is_starting() || pool_.has_backlog()) return {};
+    return readers_hold_too_much ? milliseconds(10) : milliseconds(is_quiet ? 3000 : 1000);
   }
 
   void take_orders() {
@@ -228,7 +240,8 @@ class Builder::Thread {
   pool::Pool& pool_;
   const Clock& clock_;
 
-  // The builder's thread alone uses these.
+  // The builder's thread alone uses these. If it has none, the thread that holds this mutex stands in for it.
+  std::mutex work_mutex_;
   Governor governor_;
   ReportSet reports_;
   std::list<Order> orders_;

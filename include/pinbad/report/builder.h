@@ -23,6 +23,9 @@ struct BuilderOptions {
   SampleOptions samples;
   // Steps that the clock passes over at once were quiet, as in a replay. Otherwise they are a gap: nobody was counting.
   bool clock_leaps = false;
+  // Without one, each caller does the work that it would wait for, and nothing is counted in between. That suits a
+  // replay, whose one thread then finds the requests and reports in its own processor's cache.
+  bool has_own_thread = true;
 };
 
 struct BuilderUsage {

@@ -17,8 +17,9 @@ Duration stride_for(const catalog::Options& options) {
          std::clamp<std::int64_t>(options.timeline_history / options.timeline_step / 4, 1, kStepsMax);
 }
 
-DataOptions with_leaps(DataOptions options) {
+DataOptions paced_by_player(DataOptions options) {
   options.builder.clock_leaps = true;
+  options.builder.has_own_thread = false;
   return options;
 }
 
@@ -30,7 +31,7 @@ Player::Player(ingest::Recording& recording, const DataOptions& options, const i
       stride_(stride_for(options.catalog)),
       unread_bytes_max_(std::min(options.pool.memory / 8, kMiB)),
       origin_(set_to(round_down(recording.first(), std::chrono::seconds(1)), clock_)),
-      data_(with_leaps(options), rules, clock_, log) {
+      data_(paced_by_player(options), rules, clock_, log) {
   data_.restore();
   data_.builder.catch_up();
 }
