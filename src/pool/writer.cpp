@@ -86,6 +86,7 @@ void Writer::start_block() {
   std::ranges::fill(texts_, TextSlot{});
   std::ranges::fill(short_texts_, ShortText{});
   std::ranges::fill(tag_lists_, TagList{});
+  empty_text_ = find_or_store("", TextHash{}(""));
 }
 
 // What a failed attempt has written is never pointed to.
@@ -158,7 +159,8 @@ Ref Writer::store_tags(std::span<const NewTag> tags) {
 
 // Nearly all of a request's texts are short. Comparing those as integers halves the time of finding them.
 Ref Writer::intern(std::string_view text) {
-  if (text.empty() || text.size() > sizeof ShortText::bytes) return find_or_store(text, TextHash{}(text));
+  if (text.size() > sizeof ShortText::bytes) return find_or_store(text, TextHash{}(text));
+  if (text.empty()) return empty_text_;
   const auto bytes = as_integers(text);
   const std::uint64_t hash = ((bytes[0] * kHashMultiplier) ^ bytes[1]) * kHashMultiplier;
   ShortText& known = short_texts_[hash >> (64 - kShortTextBits)];

@@ -19,8 +19,12 @@ constexpr char* put_varint(char* out, Unsigned value) {
 
 template <typename Unsigned = std::uint64_t>
 Unsigned take_varint(const char*& in) {
-  Unsigned value = 0;
-  for (unsigned shift = 0;; shift += 7) {
+  Unsigned value = static_cast<unsigned char>(*in++);
+  if (value < 0x80) [[likely]] {
+    return value;
+  }
+  value &= 0x7FU;
+  for (unsigned shift = 7;; shift += 7) {
     const auto byte = static_cast<unsigned char>(*in++);
     value |= static_cast<Unsigned>(byte & 0x7FU) << shift;
     if (byte < 0x80) return value;

@@ -92,6 +92,7 @@ class Writer {
   std::vector<ShortText> short_texts_;  // The last that the block has met with each hash.
   std::vector<TagList> tag_lists_;      // The last that the block has stored with each hash.
   std::vector<Ref> word_refs_;          // For the request being stored; 0 if no tag names the word.
+  Ref empty_text_ = 0;                  // Each block has it from the start.
   std::string cleaned_;
 };
 

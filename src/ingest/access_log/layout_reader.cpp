@@ -26,28 +26,43 @@ std::size_t find_byte(std::string_view line, char byte) {
   return zeros != 0 ? std::countr_zero(zeros) / 8 : line.find(byte, 8);
 }
 
+// Where `fixed`, which is not empty, next comes with no backslash to escape it, from the byte `at` on that begins it.
+std::size_t find_fixed_text(std::string_view line, std::string_view fixed, std::size_t at) {
+  for (; at != kNowhere && fixed.size() <= line.size() - at; at = line.find(fixed[0], at + 1)) {
+    std::size_t same = 1;
+    while (same < fixed.size() && line[at + same] == fixed[same]) ++same;
+    if (same == fixed.size() && !(fixed[0] == '"' && is_escaped(line, at))) return at;
+  }
+  return kNowhere;
+}
+
+bool is_inside_list(std::string_view line, std::size_t at) {
+  const std::string_view before = line.substr(0, at);
+  return line[at] == ' ' && (before.ends_with(',') || before.ends_with(" :") || line.substr(at).starts_with(" : "));
+}
+
 // Where the value that `line` starts with ends; kNowhere if the text that should follow it does not come.
 std::size_t end_of_value(const LineLayout::Value& value, std::string_view line, std::size_t phrase_spaces = 0) {
   using enum LineLayout::Shape;
-  if (value.shape == until_path) return line.find('/');
-  // The last value of a line ends with it. A number ends at a space too, so that what follows shows as unread.
-  const bool is_last = value.after.empty();
-  const bool is_number = value.use == LineLayout::Use::status || value.use == LineLayout::Use::bytes ||
-                         value.use == LineLayout::Use::duration;
-  const auto is_blank = [](char c) { return c == ' ' || c == '\t'; };
-  if (is_last) return is_number ? std::ranges::find_if(line, is_blank) - line.begin() : line.size();
+  const std::string_view after = value.after;
+  if (after.empty()) [[unlikely]] {
+    if (value.shape == until_path) return line.find('/');
+    // The last value of a line ends with it. A number ends at a space too, so that what follows shows as unread.
+    const bool is_number = value.use == LineLayout::Use::status || value.use == LineLayout::Use::bytes ||
+                           value.use == LineLayout::Use::duration;
+    const auto is_blank = [](char c) { return c == ' ' || c == '\t'; };
+    return is_number ? std::ranges::find_if(line, is_blank) - line.begin() : line.size();
+  }
+  std::size_t at = find_byte(line, after[0]);
+  if (value.shape == text && value.inner_separators == 0) [[likely]] {
+    return find_fixed_text(line, after, at);
+  }
 
-  const char first = value.after.front();
-  std::size_t at = find_byte(line, first);
   const std::size_t inner = value.shape == phrase ? phrase_spaces : value.inner_separators;
-  for (std::size_t left = inner; left > 0 && at != kNowhere; --left) at = line.find(first, at + 1);
-  for (; at != kNowhere; at = line.find(first, at + 1)) {
-    if (first == '"' && is_escaped(line, at)) continue;
-    if (first == ' ' && value.shape == list) {
-      const std::string_view before = line.substr(0, at);
-      if (before.ends_with(',') || before.ends_with(" :") || line.substr(at).starts_with(" : ")) continue;
-    }
-    if (value.after.size() == 1 || has_prefix(line.substr(at), value.after)) break;
+  for (std::size_t left = inner; left > 0 && at != kNowhere; --left) at = line.find(after[0], at + 1);
+  at = find_fixed_text(line, after, at);
+  while (value.shape == list && at != kNowhere && is_inside_list(line, at)) {
+    at = find_fixed_text(line, after, line.find(after[0], at + 1));
   }
   return value.shape == digits && !is_digits(line.substr(0, at)) ? kNowhere : at;
 }
@@ -89,22 +104,28 @@ bool LayoutReader::take_values(const LineLayout& layout, std::string_view& line,
   has_value_.reset();
   std::string& date = storage_[static_cast<std::size_t>(Use::date_piece)];
   date.clear();
+  std::string_view rest = line;
   for (const LineLayout::Value& value : layout.values) {
-    std::size_t end = end_of_value(value, line, phrase_spaces);
-    // If the last value is empty, the space before it has been trimmed from the line.
-    const bool is_trimmed = end == kNowhere && trim(value.after).empty() && &value + 1 == &layout.values.back() &&
-                            layout.values.back().after.empty() && layout.values.back().use == Use::nothing;
-    if (is_trimmed) end = line.size();
-    if (end == kNowhere) return false;
-    const std::string_view text = line.substr(0, end);
+    std::size_t end = end_of_value(value, rest, phrase_spaces);
+    std::size_t next = end + value.after.size();
+    if (end == kNowhere) [[unlikely]] {
+      // If the last value is empty, the space before it has been trimmed from the line.
+      const bool is_trimmed = trim(value.after).empty() && &value + 1 == &layout.values.back() &&
+                              layout.values.back().after.empty() && layout.values.back().use == Use::nothing;
+      if (!is_trimmed) return false;
+      next = end = rest.size();
+    }
+    const std::string_view text(rest.data(), end);
+    rest.remove_prefix(next);
+    if (value.use == Use::nothing) continue;
     if (!text.empty() && text != "-") {
       values_[static_cast<std::size_t>(value.use)] = text;
       has_value_[static_cast<std::size_t>(value.use)] = true;
     }
     if (value.use == Use::date_piece) date.append(text).push_back(' ');
     if (value.use == Use::status && text.size() != 3 && text != "-" && text != "0") return false;
-    line.remove_prefix(std::min(end + value.after.size(), line.size()));
   }
+  line = rest;
   return true;
 }
 
@@ -174,6 +195,7 @@ bool LayoutReader::interpret(const LineLayout& layout, LogFields& fields, Reques
   if (!raw(Use::duration).empty()) fields.seconds = duration * layout.duration_unit;
   if (!read_date(layout, fields)) return false;
   fields.set_request_line(text(Use::request_line));
+  if (raw(Use::upstream_times).empty() && raw(Use::server_timing).empty()) return true;
   request.add_upstream(
       {.addresses = layout.has_upstream_addresses ? std::optional(raw(Use::upstream_addresses)) : std::nullopt,
        .times = raw(Use::upstream_times),

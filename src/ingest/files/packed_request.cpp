@@ -46,13 +46,16 @@ std::span<const T> take_items(const char*& in, std::vector<T>& items) {
   constexpr std::size_t kNumbersMax = 32 * kVarintBytesMax<std::uint64_t>;
   std::size_t bytes_max =
       kNumbersMax + request.tags.size_bytes() + request.timers.size_bytes() + request.timer_tags.size_bytes();
+#pragma GCC unroll 16
   for (const std::string_view* text : texts_of(decoded)) bytes_max += text->size();
   for (const std::string_view word : request.words) bytes_max += kVarintBytesMax<std::size_t> + word.size();
   if (bytes_.size() < bytes_max) bytes_.resize(bytes_max);
 
   char* out = put_varint(bytes_.data(), source);
-  for (const std::uint32_t count : {decoded.times_zeroed, decoded.timers_ignored}) out = put_varint(out, count);
+  out = put_varint(put_varint(out, decoded.times_zeroed), decoded.timers_ignored);
+#pragma GCC unroll 16
   for (const std::uint32_t word : std::bit_cast<NumberWords>(request.numbers)) out = put_varint(out, word);
+#pragma GCC unroll 16
   for (const std::string_view* text : texts_of(decoded)) {
     // The query is most of a URI, and is never used. Its first byte stays, so that the URI cannot become empty.
     out = put_items(out, text == &decoded.uri ? text->substr(0, without_query(*text).size() + 1) : *text);
@@ -67,10 +70,13 @@ std::span<const T> take_items(const char*& in, std::vector<T>& items) {
   DecodedRequest& decoded = unpacked_.decoded;
   const char* in = bytes.data();
   unpacked_.source = take_varint(in);
-  for (std::uint32_t* count : {&decoded.times_zeroed, &decoded.timers_ignored}) *count = take_varint<std::uint32_t>(in);
+  decoded.times_zeroed = take_varint<std::uint32_t>(in);
+  decoded.timers_ignored = take_varint<std::uint32_t>(in);
   NumberWords numbers{};
+#pragma GCC unroll 16
   for (std::uint32_t& word : numbers) word = take_varint<std::uint32_t>(in);
   decoded.request.numbers = std::bit_cast<pool::RequestNumbers>(numbers);
+#pragma GCC unroll 16
   for (std::string_view* text : texts_of(decoded)) *text = take_text(in);
   words_.resize(take_varint(in));
   for (std::string_view& word : words_) word = take_text(in);

@@ -22,12 +22,9 @@ std::string_view Namer::name_with_uri(const DecodedRequest& decoded) {
 
   // The user's rules come before folding, so that they match the same whatever has been learnt.
   const std::string_view path = rewriter_.rewrite(path_);
-  if (status < 300 || status == 304 || status >= 500) {
-    site_.tree.name_served(path, name_);
-  } else if (!site_.tree.name_turned_away(path, name_)) {
-    return status < 400 ? "(redirected)" : "(refused)";
-  }
-  return name_;
+  if (status < 300 || status == 304 || status >= 500) return site_.tree.name_served(path, name_);
+  if (site_.tree.name_turned_away(path, name_)) return name_;
+  return status < 400 ? "(redirected)" : "(refused)";
 }
 
 }  // namespace pinbad::ingest

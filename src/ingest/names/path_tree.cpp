@@ -63,8 +63,15 @@ std::uint32_t PathTree::Node::weight() const {
   return looks_variable ? 4 : 1;
 }
 
-void PathTree::name_served(std::string_view path, std::string& name) {
-  if (bytes_ > kTreeBytesMax) bytes_ = forget_rare_values(root_);
+std::string_view PathTree::name_served(std::string_view path, std::string& name) {
+  if (const auto settled = settled_pages_.find(path); settled != settled_pages_.end()) {
+    for (Node* node = settled->second; node != nullptr; node = node->place) ++node->hits;
+    return path;
+  }
+  if (bytes_ > kTreeBytesMax) {
+    settled_pages_.clear();
+    bytes_ = forget_rare_values(root_);
+  }
   if (bytes_ > kTreeBytesMax) {
     root_ = {};
     bytes_ = 0;
@@ -76,6 +83,12 @@ void PathTree::name_served(std::string_view path, std::string& name) {
     return true;
   });
   node->is_page = true;
+  // No place has fewer hits than one of its values.
+  if (node->hits >= kProvingHits && name == path) {
+    bytes_ += sizeof(Node) + path.size();
+    settled_pages_.emplace(path, node);
+  }
+  return name;
 }
 
 // Counts a hit of `value`, appends what it is called to `name`, and gives the node that the path goes on from.
@@ -101,7 +114,8 @@ PathTree::Node& PathTree::enter(Node& place, std::string_view value, std::string
 }
 
 PathTree::Node& PathTree::add_value(Node& place, std::string_view value) {
-  auto node = std::make_unique<Node>(Node{.is_named = is_fixed(value), .looks_variable = looks_variable(value)});
+  auto node = std::make_unique<Node>(
+      Node{.place = &place, .is_named = is_fixed(value), .looks_variable = looks_variable(value)});
   if (!node->is_named) {
     ++place.values_seen;
     place.hits_at_last_new_value = place.hits;
@@ -121,9 +135,10 @@ PathTree::Node& PathTree::add_value(Node& place, std::string_view value) {
 void PathTree::fold(Node& place) {
   constexpr std::uint64_t kShareKept = 20;
   place.is_folded = true;
+  settled_pages_.clear();
   for (auto& [value, node] : place.values) {
     if (!node->looks_variable || (node->hits >= kProvingHits && node->hits * kShareKept >= place.hits)) continue;
-    *node = {.hits = node->hits, .looks_variable = true};
+    *node = {.place = &place, .hits = node->hits, .looks_variable = true};
     --place.named_count;
   }
 }

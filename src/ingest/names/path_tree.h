@@ -15,16 +15,18 @@ namespace pinbad::ingest {
 // Its memory is bounded. Not thread-safe.
 class PathTree {
  public:
-  // Writes the name of a path that was served, or that failed, to `name`. `path` is from tidy_path().
-  void name_served(std::string_view path, std::string& name);
+  // The name of a path that was served, or that failed: `path` itself, or what it has written to `name`. `path` is
+  // from tidy_path().
+  [[nodiscard]] std::string_view name_served(std::string_view path, std::string& name);
 
-  // The same for a path that was redirected or refused, as those of a scan are. If it was never served, it may get no
-  // name of its own: then the result is false.
+  // Writes to `name` that of a path that was redirected or refused, as those of a scan are. If it was never served, it
+  // may get no name of its own: then the result is false.
   [[nodiscard]] bool name_turned_away(std::string_view path, std::string& name);
 
  private:
   struct Node {
     // As a value.
+    Node* place = nullptr;
     std::uint64_t hits = 0;
     bool is_named = false;
     bool is_page = false;         // A path that ends here has been served.
@@ -43,7 +45,7 @@ class PathTree {
 
   Node& enter(Node& place, std::string_view value, std::string& name);
   Node& add_value(Node& place, std::string_view value);
-  static void fold(Node& place);
+  void fold(Node& place);
   static std::size_t forget_rare_values(Node& place);
   [[nodiscard]] bool admit_stray(std::string_view path);
 
@@ -53,7 +55,9 @@ class PathTree {
   };
 
   Node root_;
-  std::size_t bytes_ = 0;  // Of the nodes; at least what they take.
+  std::size_t bytes_ = 0;  // Of the nodes and the settled pages; at least what they take.
+  // The last node of each page whose values are all named and proven. Its hits need only be counted, with no search.
+  TextMap<Node*> settled_pages_;
   TextMap<Stray> strays_;  // Paths that have only been turned away.
   std::size_t named_strays_ = 0;
 };
