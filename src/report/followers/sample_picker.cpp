@@ -64,9 +64,10 @@ void SamplePicker::end_step() {
   fade(others_);
   for (auto& [hash, script] : scripts_) fade(script);
   // A name that came once is gone after five steps.
-  absl::erase_if(scripts_, [](const auto& entry) { return entry.second.requests < 0.9; });
+  const auto erased = absl::erase_if(scripts_, [](const auto& entry) { return entry.second.requests < 0.9; });
   lease_.resize(scripts_.size() * kScriptBytes);
-  ++epoch_;
+  // The cache must forget the scripts that have gone, and those that counted as others but may now have room.
+  if (erased > 0 || new_in_step_ >= kNewScriptsMax) ++epoch_;
   new_in_step_ = 0;
 }
 

@@ -42,12 +42,26 @@ double chance_per_claim(std::span<Candidate> uncertain, std::size_t bytes_max) {
   return HUGE_VAL;
 }
 
-// Gives the samples one allocation for all their heaps, so that they hold no memory of any others.
-void gather(std::span<SampledRequest> samples) {
+// Takes the samples that still have a weight, and divides that by their chance. They get one allocation for all their
+// heaps, so that they hold no memory of any others.
+std::vector<SampledRequest> gather(std::span<SampledRequest> samples, auto chance_of) {
+  std::vector<SampledRequest*> kept(samples.size());
+  std::size_t count = 0;
+  for (SampledRequest& sample : samples) {
+    kept[count] = &sample;
+    count += sample.weight > 0 ? 1 : 0;
+  }
+  kept.resize(count);
   std::size_t bytes = 0;
-  for (const SampledRequest& sample : samples) bytes += sample.request.bytes();
+  for (const SampledRequest* sample : kept) bytes += sample->request.bytes();
   pool::RequestCopy::Arena arena(bytes);
-  for (SampledRequest& sample : samples) sample.request.move_to(arena);
+  std::vector<SampledRequest> gathered;
+  gathered.reserve(count);
+  for (SampledRequest* sample : kept) {
+    sample->weight /= chance_of(*sample);
+    gathered.emplace_back(std::move(*sample)).request.move_to(arena);
+  }
+  return gathered;
 }
 
 }  // namespace
@@ -89,9 +103,7 @@ void thin(std::vector<SampledRequest>& samples, std::size_t bytes_max, std::mt19
   }
   if (!happens(carried)) drop(survivor);
 
-  std::erase_if(samples, [](const SampledRequest& sample) { return sample.weight == 0; });
-  for (SampledRequest& sample : samples) sample.weight /= chance_of(sample.weight * sample.preference);
-  gather(samples);
+  samples = gather(samples, [&](const SampledRequest& sample) { return chance_of(sample.weight * sample.preference); });
 }
 
 }  // namespace pinbad::report
