@@ -78,7 +78,7 @@ struct Constraint {
 
 // Negative, zero or positive, as a Constraint compares texts.
 [[nodiscard]] int compare_texts(std::string_view a, std::string_view b);
-// The same for texts that compare equal.
+// A hash that is the same for all texts that compare_texts() finds equal.
 [[nodiscard]] std::uint64_t hash_text(std::string_view text);
 
 // A bit for each of a table's first 63 columns. The last bit stands for all the others, and for tags.

@@ -1,6 +1,7 @@
 #include "sql/context/text_numbers.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include <boost/endian/conversion.hpp>
 
@@ -11,16 +12,14 @@
 namespace pinbad::sql {
 namespace {
 
-using Words = std::array<std::uint64_t, 4>;
-
 constexpr std::size_t kTextsMax = 16'384;
 constexpr std::size_t kLongBytesMax = 512 * kKiB;
 constexpr std::size_t kSlotsPerText = 8;
 
-bool is_long(std::size_t size) { return size > sizeof(Words); }
+}  // namespace
 
 // The words are spread evenly over the text, so they overlap unless it fills them.
-Words words_of(std::string_view text) {
+inline TextNumbers::Words TextNumbers::words_of(std::string_view text) {
   if (text.size() >= 8) {
     const std::size_t last = text.size() - 8;
     const std::size_t third = (last + 2) / 3;
@@ -32,9 +31,9 @@ Words words_of(std::string_view text) {
 }
 
 // In two halves, which a processor works out at once.
-std::size_t hash_of(const Words& words) { return absl::HashOf(words[0], words[1]) + absl::HashOf(words[3], words[2]); }
-
-}  // namespace
+inline std::size_t TextNumbers::hash_of(const Words& words) {
+  return absl::HashOf(words[0], words[1]) + absl::HashOf(words[3], words[2]);
+}
 
 inline bool TextNumbers::Entry::has(const Words& others, std::size_t other_size) const {
   return ((size ^ other_size) | (words[0] ^ others[0]) | (words[1] ^ others[1]) | (words[2] ^ others[2]) |
@@ -47,6 +46,32 @@ inline bool TextNumbers::Entry::has(const Words& others, std::size_t other_size)
   const Words words = words_of(text);
   const std::uint32_t slot = slots_[hash_of(words) & (slots_.size() - 1)];
   return slot != 0 && entries_[slot - 1].has(words, text.size()) ? slot - 1 : search(text);
+}
+
+// Each loop fetches what the next one reads: first the slots, and then their entries.
+[[gnu::flatten]] TextNumbers::Run TextNumbers::of(std::span<const Value* const> rows, std::size_t slot) {
+  if (entries_.empty()) std::ignore = add("");
+  Run numbers;                       // NOLINT(*-member-init): filled as far as it is read.
+  std::array<Words, kRunMax> words;  // NOLINT(*-member-init)
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    words[i] = words_of(rows[i][slot].has_bytes() ? rows[i][slot].text() : "");
+    numbers[i] = hash_of(words[i]) & (slots_.size() - 1);
+    __builtin_prefetch(&slots_[numbers[i]]);
+  }
+  for (std::uint32_t& number : std::span(numbers).first(rows.size())) {
+    number = std::max<std::uint32_t>(slots_[number], 1) - 1;
+    __builtin_prefetch(&entries_[number].words);
+    __builtin_prefetch(&entries_[number].size);
+  }
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const Value& value = rows[i][slot];
+    if (!value.has_bytes()) {
+      numbers[i] = kNoId;
+    } else if (is_long(value.text().size()) || !entries_[numbers[i]].has(words[i], value.text().size())) {
+      numbers[i] = search(value.text());
+    }
+  }
+  return numbers;
 }
 
 [[gnu::noinline]] std::uint32_t TextNumbers::search(std::string_view text) {

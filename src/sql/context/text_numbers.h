@@ -3,11 +3,13 @@
 #include <array>
 #include <cstdint>
 #include <memory_resource>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "pinbad/base/id_index.h"
+#include "pinbad/sql/value.h"
 
 namespace pinbad::sql {
 
@@ -18,10 +20,18 @@ namespace pinbad::sql {
 // short text with no branch on its size, which a processor would guess wrongly for every other name.
 class TextNumbers {
  public:
+  // Rows are numbered in runs of at most this many.
+  static constexpr std::size_t kRunMax = 128;
+  using Run = std::array<std::uint32_t, kRunMax>;
+
   explicit TextNumbers(std::pmr::memory_resource* memory) : slots_(memory), entries_(memory), long_texts_(memory) {}
 
   // kNoId for a new text once there is no room, which is within 2 MiB. The answer for a text never changes.
   [[nodiscard]] std::uint32_t of(std::string_view text);
+
+  // The same for the value at `slot` of each row, with kNoId for NULL. Among thousands of texts it is several times as
+  // quick, since the rows wait for memory together.
+  [[nodiscard]] Run of(std::span<const Value* const> rows, std::size_t slot);
 
  private:
   using Words = std::array<std::uint64_t, 4>;  // With its size, they tell a text that is no longer than they are.
@@ -34,6 +44,9 @@ class TextNumbers {
     [[nodiscard]] bool has(const Words& others, std::size_t other_size) const;
   };
 
+  [[nodiscard]] static Words words_of(std::string_view text);
+  [[nodiscard]] static std::size_t hash_of(const Words& words);
+  [[nodiscard]] static bool is_long(std::size_t size) { return size > sizeof(Words); }
   [[nodiscard]] std::string_view long_text(const Entry& entry) const;
   [[nodiscard]] std::uint32_t search(std::string_view text);
   [[nodiscard]] std::uint32_t add(std::string_view text);

@@ -114,17 +114,19 @@ inline void Grouping::accumulate(KeyTable::Place place) {
   for (Aggregate* aggregate : aggregates_) aggregate->accumulate(place.index);
 }
 
-// `place_of` gives the group of a row from the values of `exprs`.
+// `place_of` gives the group of a row from the values of `exprs`, and the number of the first if that is known.
 template <typename PlaceOf>
 void Grouping::gather_by(Join& join, const Exprs& exprs, PlaceOf place_of) {
   std::vector<std::size_t> groups;
   const auto gather_run = [&](const RowRun& run) {
     const auto only_key = exprs.size() == 1 ? run.slot_of(exprs[0]) : std::nullopt;
+    const TextNumbers::Run numbers = run.numbers_of(context_, exprs.empty() ? nullptr : exprs[0]);
     groups.resize(run.rows.size());
     for (std::size_t i = 0; i < groups.size(); ++i) {
       run.source.stored = run.rows[i];
       if (!only_key) eval_all(context_, exprs, key_);
-      const KeyTable::Place place = only_key ? place_of(std::span(run.rows[i] + *only_key, 1)) : place_of(key_);
+      const KeyTable::Place place =
+          only_key ? place_of(std::span(run.rows[i] + *only_key, 1), numbers[i]) : place_of(key_, numbers[i]);
       if (place.is_new) open_group();
       groups[i] = place.index;
     }
@@ -133,7 +135,7 @@ void Grouping::gather_by(Join& join, const Exprs& exprs, PlaceOf place_of) {
   if (join.scan_runs(gather_run)) return;
   join.run([&] {
     eval_all(context_, exprs, key_);
-    accumulate(place_of(key_));
+    accumulate(place_of(key_, kNoId));
     return true;
   });
 }
@@ -142,9 +144,9 @@ void Grouping::gather_by(Join& join, const Exprs& exprs, PlaceOf place_of) {
 void Grouping::gather_with_cache(Join& join, const Exprs& probes) {
   constexpr unsigned kPlaceBits = 12;
   GroupCache known(context_, probes.size(), kPlaceBits, /*more_bits=*/3);
-  gather_by(join, probes, [&](std::span<const Value> probe) {
+  gather_by(join, probes, [&](std::span<const Value> probe, std::uint32_t number) {
     const std::size_t groups_before = groups_.size();
-    const std::size_t group = known.get(probe, [&] {
+    const std::size_t group = known.get(probe, number, [&] {
       for (std::size_t i = 0; i < keys_.size(); ++i) key_[i] = probes[i] == keys_[i] ? probe[i] : keys_[i]->eval();
       return static_cast<std::uint32_t>(groups_.insert(key_).index);
     });
@@ -193,11 +195,11 @@ void Grouping::gather(Join& join) {
       return true;
     });
   } else if (keys_.empty()) {
-    gather_by(join, keys_, [this](Key) { return KeyTable::Place{0, firsts_.size() == 0}; });
+    gather_by(join, keys_, [this](Key, std::uint32_t) { return KeyTable::Place{0, firsts_.size() == 0}; });
   } else if (const Exprs probes = probes_for(keys_, join); !probes.empty()) {
     gather_with_cache(join, probes);
   } else {
-    gather_by(join, keys_, [this](Key key) { return groups_.insert(key); });
+    gather_by(join, keys_, [this](Key key, std::uint32_t number) { return groups_.insert(key, number); });
   }
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "pinbad/base/text_word.h"
+#include "sql/expr/call.h"
 #include "sql/values/compare.h"
 #include "sql/values/decimal.h"
 
@@ -78,6 +79,20 @@ std::span<const Value*> sift(std::span<const Value*> rows, std::size_t slot, con
   return rows.first(count);
 }
 
+// The same for a test of one text column. It lets through the rows whose texts it has not been asked about yet.
+std::span<const Value*> sift(std::span<const Value*> rows, std::size_t slot, const Call& test) {
+  const TextCache<Value>* results = test.results_by_text();
+  if (results == nullptr) return rows;
+  const TextNumbers::Run numbers = test.context.text_numbers().of(rows, slot);
+  std::size_t count = 0;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const Value* result = results->find(numbers[i]);
+    rows[count] = rows[i];
+    count += static_cast<std::size_t>(result == nullptr || is_true(*result));
+  }
+  return rows.first(count);
+}
+
 }  // namespace
 
 JoinLevel::Index::Index(Context& context, const Exprs& by, std::size_t width)
@@ -138,12 +153,17 @@ bool JoinLevel::gives_runs() const {
 // Gives `visit` the rows of each run that pass the constraints, until it returns false. Testing those in a loop costs a
 // fraction of what evaluating a condition does.
 void JoinLevel::sift_runs(const std::function<bool(std::span<const Value*>)>& visit) {
-  constexpr std::size_t kRunRows = 128;
   start();
   const std::size_t width = source_.refs.size();
+  std::vector<std::pair<std::size_t, const Call*>> text_tests;  // With the slot of the text that decides each.
+  for (const Expr* condition : access_.conditions) {
+    const auto* test = dynamic_cast<const Call*>(condition);
+    const std::optional<std::size_t> slot = RowRun{source_}.slot_of(condition->decided_by);
+    if (test != nullptr && slot && test->decided_by->domain.type == Type::text) text_tests.emplace_back(*slot, test);
+  }
   std::pmr::vector<Value> cells(&context_);
-  std::array<const Value*, kRunRows> places;  // NOLINT(*-member-init): filled as far as it is read.
-  for (std::size_t size = 0; mode_ == Mode::cursor && (size = source_.cursor->next_run(kRunRows)) > 0;) {
+  std::array<const Value*, TextNumbers::kRunMax> places;  // NOLINT(*-member-init): filled as far as it is read.
+  for (std::size_t size = 0; mode_ == Mode::cursor && (size = source_.cursor->next_run(TextNumbers::kRunMax)) > 0;) {
     context_.tick(size * (width + constraints_.size()));
     cells.resize(size * width);
     for (ColumnRef* ref : source_.refs) ref->read_run(&cells[ref->slot], width, size);
@@ -153,6 +173,7 @@ void JoinLevel::sift_runs(const std::function<bool(std::span<const Value*>)>& vi
       const ColumnRef* ref = source_.column(constraint.column);
       if (ref->domain.type != Type::datetime) rows = sift(rows, ref->slot, constraint);
     }
+    for (const auto& [slot, test] : text_tests) rows = sift(rows, slot, *test);
     if (!visit(rows)) break;
   }
   source_.stored = nullptr;

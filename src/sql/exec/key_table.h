@@ -25,11 +25,12 @@ class KeyTable {
   // Takes a collation for each position.
   KeyTable(Context& context, std::vector<Collation> collations);
 
-  [[gnu::always_inline]] Place insert(std::span<const Value> key) {
+  // A caller that knows the number of a text at key[0] may give it.
+  [[gnu::always_inline]] Place insert(std::span<const Value> key, std::uint32_t number = kNoId) {
     if (!by_text_ || !key[0].has_bytes()) return insert_by_hash(key);
     const std::size_t size_before = size();
     const std::size_t index =
-        by_text_->get(key[0].text(), [&] { return static_cast<std::uint32_t>(insert_by_hash(key).index); });
+        by_text_->get(key[0].text(), number, [&] { return static_cast<std::uint32_t>(insert_by_hash(key).index); });
     return {index, index == size_before};
   }
   [[nodiscard]] std::optional<std::size_t> find(std::span<const Value> key) const;

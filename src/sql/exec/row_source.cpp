@@ -85,4 +85,12 @@ std::optional<std::size_t> RowRun::slot_of(const Expr* expr) const {
   return found == source.refs.end() ? std::nullopt : std::optional((*found)->slot);
 }
 
+TextNumbers::Run RowRun::numbers_of(Context& context, const Expr* expr) const {
+  const std::optional<std::size_t> slot = slot_of(expr);
+  if (slot && expr->domain.type == Type::text) return context.text_numbers().of(rows, *slot);
+  TextNumbers::Run none;
+  none.fill(kNoId);
+  return none;
+}
+
 }  // namespace pinbad::sql

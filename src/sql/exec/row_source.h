@@ -123,13 +123,16 @@ class ColumnRef final : public Expr {
   return ref != nullptr && ref->definition() != nullptr ? ref : nullptr;
 }
 
-// Some rows of a source, each laid out as RowSource::stored wants it.
+// Up to TextNumbers::kRunMax rows of a source, each laid out as RowSource::stored wants it.
 struct RowRun {
   RowSource& source;
   std::span<const Value* const> rows;
 
   // Where each row has `expr`, if that is just one of the source's refs.
   [[nodiscard]] std::optional<std::size_t> slot_of(const Expr* expr) const;
+
+  // The number of each row's `expr`, if that is one of the source's refs, and a text. Otherwise they are all kNoId.
+  [[nodiscard]] TextNumbers::Run numbers_of(Context& context, const Expr* expr) const;
 };
 
 using RunConsumer = std::function<void(const RowRun&)>;

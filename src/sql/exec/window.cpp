@@ -59,7 +59,8 @@ constexpr auto kPositionFunctions = std::to_array<PositionFunction>({
 // Gives the values of a window's keys, for the current row or for one of a table's run.
 class KeyReader {
  public:
-  KeyReader(const Carried& rows, const Exprs& keys) : keys_(keys), values_(keys.size()) {
+  KeyReader(const Carried& rows, const Exprs& keys)
+      : keys_(keys), sole_column_(keys.size() == 1 ? rows.origin_of(keys[0]) : nullptr), values_(keys.size()) {
     for (const Expr* key : keys) {
       if (const ColumnRef* column = as_table_column(rows.origin_of(key))) slots_.push_back(column->slot);
     }
@@ -69,6 +70,9 @@ class KeyReader {
     eval_all(context, keys_, values_);
     return values_;
   }
+
+  // Null unless there is just one key, and that is one of the stage before.
+  [[nodiscard]] const Expr* sole_column() const { return sole_column_; }
 
   // Whether each key is just a column of a table, as of() requires.
   [[nodiscard]] bool is_in_runs() const { return slots_.size() == keys_.size(); }
@@ -80,6 +84,7 @@ class KeyReader {
 
  private:
   const Exprs& keys_;
+  const Expr* sole_column_;
   std::vector<std::size_t> slots_;
   std::vector<Value> values_;
 };
@@ -281,9 +286,10 @@ void Windows::keep_leaders(const Producer& produce, Join* sole_stage, double ran
   std::vector<std::pair<std::size_t, const Value*>> candidates;  // Each a partition and a row.
   // Short loops with no branch to guess let the processor work on several rows at once.
   const auto offer_run = [&](const RowRun& run) {
+    const TextNumbers::Run numbers = run.numbers_of(context_, partition_key.sole_column());
     candidates.resize(run.rows.size());
     for (std::size_t i = 0; i < run.rows.size(); ++i)
-      candidates[i] = {partitions.insert(partition_key.of(run.rows[i])).index, run.rows[i]};
+      candidates[i] = {partitions.insert(partition_key.of(run.rows[i]), numbers[i]).index, run.rows[i]};
     std::size_t count = 0;
     for (const auto& [partition, row] : candidates) {
       const bool has_chance = !leaders.misses_bar(partition, order_key.of(row)[0]);

@@ -99,7 +99,7 @@ void Call::open_cache() {
 Value Call::eval() {
   if (results_) {
     const Value key = decided_by->eval();
-    return results_->get(std::span(&key, 1), [this] { return compute(); });
+    return results_->get(std::span(&key, 1), kNoId, [this] { return compute(); });
   }
   if (computations_until_cache_ == 1) open_cache();
   if (computations_until_cache_ > 0) --computations_until_cache_;

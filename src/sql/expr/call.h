@@ -45,6 +45,9 @@ class Call final : public Expr {
 
   Value eval() override;
 
+  // What it has given so far for each text of `decided_by`. Null unless it keeps that.
+  [[nodiscard]] const TextCache<Value>* results_by_text() const { return results_ ? &results_->by_text() : nullptr; }
+
   [[nodiscard]] Value eval(std::size_t i) {
     const Value value = args[i]->eval();
     context.tick_for(value);

@@ -21,10 +21,15 @@ class TextCache {
  public:
   explicit TextCache(Context& context) : texts_(context.text_numbers()), results_(&context) {}
 
-  // Calls `compute` unless it has the text's result.
-  [[gnu::always_inline]] Result get(std::string_view text, auto compute) {
-    const std::uint32_t number = texts_.of(text);
-    if (number < results_.size() && results_[number]) return *results_[number];
+  // Null unless it has the result for the text with this number.
+  [[nodiscard]] const Result* find(std::uint32_t number) const {
+    return number < results_.size() && results_[number] ? &*results_[number] : nullptr;
+  }
+
+  // Calls `compute` unless it has the text's result. `number` is the text's, or kNoId if the caller does not know it.
+  [[gnu::always_inline]] Result get(std::string_view text, std::uint32_t number, auto compute) {
+    if (number == kNoId) number = texts_.of(text);
+    if (const Result* known = find(number)) return *known;
     const Result result = compute();
     if (number == kNoId) return result;
     if (number >= results_.size()) results_.resize(number + 1);
@@ -57,14 +62,18 @@ class ResultCache {
     grow(place_bits);
   }
 
-  [[gnu::always_inline]] Result get(std::span<const Value> key, auto compute) {
-    return key.size() == 1 && key[0].has_bytes() ? by_text_.get(key[0].text(), compute) : get_by_place(key, compute);
+  // `number` is that of a text at key[0], or kNoId if the caller does not know it.
+  [[gnu::always_inline]] Result get(std::span<const Value> key, std::uint32_t number, auto compute) {
+    if (key.size() == 1 && key[0].has_bytes()) return by_text_.get(key[0].text(), number, compute);
+    return get_by_place(key, number, compute);
   }
+
+  [[nodiscard]] const TextCache<Result>& by_text() const { return by_text_; }
 
  private:
   using Bits = std::array<std::uint64_t, 2>;
 
-  Result get_by_place(std::span<const Value> key, auto compute) {
+  Result get_by_place(std::span<const Value> key, std::uint32_t number, auto compute) {
     if (misses_until_growth_ == 0) [[unlikely]] {
       misses_until_growth_ = INT64_MAX;
       grow(more_bits_);
@@ -77,7 +86,7 @@ class ResultCache {
     for (std::size_t i = 0; i < key.size(); ++i) {
       bits[i] = std::bit_cast<Bits>(key[i]);
       if (key[i].has_bytes()) {
-        bits[i][0] = texts_.of(key[i].text());
+        bits[i][0] = i == 0 && number != kNoId ? number : texts_.of(key[i].text());
         if (bits[i][0] == kNoId) return compute();
       }
       if (key[i].has_bytes() && !first_text) {

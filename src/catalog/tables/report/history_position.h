@@ -66,6 +66,17 @@ class HistoryPosition {
     return is_stored_ || has_memory_row_;
   }
 
+  // As StepPosition's. A run ends with a stored step, and has rows from memory only once no stored step is left.
+  std::size_t extend_run(std::size_t rows_max) {
+    if (!is_stored_) return memory_.extend_run(stored_ == nullptr ? rows_max : 1);
+    run_start_ = row_;
+    return std::min(rows_max, stored_->rows - row_);
+  }
+  void select(std::size_t place_in_run) {
+    if (!is_stored_) return memory_.select(place_in_run);
+    row_ = run_start_ + place_in_run;
+  }
+
   [[nodiscard]] static bool has_events() { return true; }
   [[nodiscard]] WallTime time() const { return is_stored_ ? stored_->time : memory_.time(); }
   [[nodiscard]] double seconds() const { return is_stored_ ? seconds_ : memory_.seconds(); }
@@ -102,6 +113,7 @@ class HistoryPosition {
   const history::StoredStep* stored_ = nullptr;
   bool is_stored_ = false;
   std::size_t row_ = 0;
+  std::size_t run_start_ = 0;
   double seconds_ = 0;
   bool lacks_any_ = false;
   std::vector<Bin> bins_;

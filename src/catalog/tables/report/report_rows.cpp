@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include <fmt/format.h>
@@ -123,20 +124,59 @@ class ReportCursor final : public sql::Cursor {
 
   bool next() override {
     while (position_.next()) {
-      if (!bar_ || position_.lacks(*bar_->column) || passes_bar()) return true;
+      if (passes_bar()) return true;
     }
     return false;
   }
 
   Value get(std::size_t index) override {
     const ReportColumn& column = layout_.columns[index];
-    if constexpr (!std::is_same_v<Position, WindowPosition>) {
-      if (column.kind == Kind::step_time) return Value::of_integer(position_.time().time_since_epoch().count());
+    if constexpr (kIsTimeline) {
+      if (column.kind == Kind::step_time) return time();
     }
     return column.kind == Kind::key ? key(column) : measured(column);
   }
 
+  // A run's values are worked out for all of its rows, wanted or not. So only those that cost little come in runs,
+  // which a window's totals may not: they can be sums over the rows of a family.
+  [[nodiscard]] bool gives_runs(std::size_t index) const override {
+    const ReportColumn& column = layout_.columns[index];
+    return kIsTimeline && (column.kind == Kind::step_time || column.kind == Kind::key || column.follows_total());
+  }
+
+  std::size_t next_run(std::size_t rows_max) override {
+    run_.clear();
+    if constexpr (kIsTimeline) {
+      while (run_.empty() && position_.next()) {
+        run_.resize(position_.extend_run(rows_max));
+        std::iota(run_.begin(), run_.end(), 0);
+        last_of_run_ = run_.back();
+        if (bar_) std::erase_if(run_, [this](std::size_t place) { return position_.select(place), !passes_bar(); });
+        position_.select(last_of_run_);
+      }
+    }
+    return run_.size();
+  }
+
+  [[gnu::flatten]] void get_run(std::size_t index, Value* first, std::size_t stride) override {
+    if constexpr (kIsTimeline) {
+      const ReportColumn& column = layout_.columns[index];
+      const auto fill = [&](auto value) {
+        for (const std::size_t place : run_) {
+          position_.select(place);
+          *std::exchange(first, first + stride) = value();
+        }
+        position_.select(last_of_run_);
+      };
+      if (column.kind == Kind::step_time) return fill([this] { return time(); });
+      if (column.kind == Kind::key) return fill([&] { return key(column); });
+      fill([&] { return position_.lacks(column) ? uncounted(column) : of_total(column); });
+    }
+  }
+
  private:
+  static constexpr bool kIsTimeline = !std::is_same_v<Position, WindowPosition>;
+
   // Rows are wanted only if `column` is at least `value`, or with a negative `sign` at most.
   struct Bar {
     const ReportColumn* column;
@@ -149,6 +189,7 @@ class ReportCursor final : public sql::Cursor {
   }
 
   bool passes_bar() {
+    if (!bar_ || position_.lacks(*bar_->column)) return true;
     const Value value = of_total(*bar_->column);
     return value.is_null() || bar_->sign * (real_of(value) - bar_->value) >= 0;
   }
@@ -200,7 +241,7 @@ class ReportCursor final : public sql::Cursor {
     if (!position_.has_events() && layout_.family == ReportLayout::Family::view && !is_count) return {};
     switch (column.kind) {
       case Kind::index_value:
-        if constexpr (std::is_same_v<Position, WindowPosition>) read_.format_index_value(position_.row(), text_);
+        if constexpr (!kIsTimeline) read_.format_index_value(position_.row(), text_);
         return Value::of_text(text_);
       case Kind::total:
       case Kind::per_second:
@@ -247,7 +288,9 @@ class ReportCursor final : public sql::Cursor {
     return layout_.spec.histograms[column.index].scale;
   }
 
-  [[nodiscard, gnu::noinline]] Value key(const ReportColumn& column) {
+  [[nodiscard]] Value time() const { return Value::of_integer(position_.time().time_since_epoch().count()); }
+
+  [[nodiscard]] Value key(const ReportColumn& column) {
     const std::optional<std::string_view> text = position_.key(column.index);
     if (!text) return {};
     if (column.column.type == sql::Type::text) return Value::of_text(*text);
@@ -260,6 +303,8 @@ class ReportCursor final : public sql::Cursor {
   RowsWanted wanted_;  // The position refers to it until its next start.
   Position position_;
   std::optional<Bar> bar_;
+  std::vector<std::size_t> run_;  // The places in the position's run of the rows that pass the bar.
+  std::size_t last_of_run_ = 0;
   bool has_warned_ = false;
   std::string text_;  // No layout has two columns that need it.
 };
