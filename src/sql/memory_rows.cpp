@@ -37,6 +37,16 @@ void MemoryRows::add(std::span<const Value> row) {
   ++size_;
 }
 
+void MemoryRows::set(std::size_t index, std::span<const Value> row) {
+  if (index == size_) return add(row);
+  Value* kept = chunks_[index / kChunkRows].data() + index % kChunkRows * width_;
+  for (const Value& value : row) {
+    const bool is_same_text = value.has_bytes() && kept->type() == value.type() && kept->text() == value.text();
+    if (!is_same_text) *kept = keep(value);
+    ++kept;
+  }
+}
+
 Value MemoryRows::keep(const Value& value) {
   constexpr std::size_t kFirstBlockBytes = 256;
   constexpr std::size_t kDoublingsMax = 8;

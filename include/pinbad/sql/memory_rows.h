@@ -20,6 +20,8 @@ class MemoryRows final : public Rows {
   // Requires `width` values.
   void add(std::span<const Value> row);
   void add(std::initializer_list<Value> row) { add(std::span(row.begin(), row.size())); }
+  // Replaces the row with this index, or adds it if that is size(). The bytes of the old one stay until clear().
+  void set(std::size_t index, std::span<const Value> row);
   // The value with its bytes, if any, copied to where they last until clear(). It becomes no part of a row.
   [[nodiscard]] Value keep(const Value& value);
   void clear();

@@ -49,9 +49,9 @@ void Carried::read(Context& context) {
   for (std::size_t i = 0; i < slots_.size(); ++i) slots_[i]->value = row_[i];
 }
 
-void Carried::keep(Context& context) {
+void Carried::keep_at(Context& context, std::size_t row) {
   if (!rows_) rows_.emplace(exprs_.size(), &context);
-  rows_->add(row_);
+  rows_->set(row, row_);
 }
 
 void Carried::retain(Context& context, std::span<const std::uint32_t> rows) {

@@ -17,7 +17,8 @@ class Carried {
   [[nodiscard]] const Expr* origin_of(const Expr* expr) const;
 
   void read(Context& context);                                         // The current row of the stage before.
-  void keep(Context& context);                                         // The row that was read last.
+  void keep(Context& context) { keep_at(context, size()); }            // The row that was read last.
+  void keep_at(Context& context, std::size_t row);                     // The same in place of an earlier one.
   void retain(Context& context, std::span<const std::uint32_t> rows);  // Forgets the others.
   void load(std::size_t row);
   [[gnu::always_inline]] void prefetch(std::size_t row) const { rows_->prefetch(row); }

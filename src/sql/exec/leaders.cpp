@@ -3,58 +3,69 @@
 #include <algorithm>
 #include <utility>
 
+#include <boost/sort/pdqsort/pdqsort.hpp>
+
 namespace pinbad::sql {
 
 Leaders::Leaders(Context& context, std::vector<SortKey> order, double count, bool keeps_ties)
     : context_(context),
       order_(std::move(order)),
+      sign_(!order_.empty() && order_[0].descending ? -1 : 1),
       count_(count),
       keeps_ties_(keeps_ties),
-      admitted_(order_.size(), &context),
-      partition_of_(&context),
+      keys_(order_.size(), &context),
+      holders_(&context),
       heaps_(&context),
       bars_(&context) {}
 
-inline int Leaders::compare_with(std::span<const Value> key, const Entry& entry) const {
-  const int order = compare_first_keys(key[0], entry.first_key);
-  return order != 0 ? order : compare_rows(key, admitted_[entry.row], order_);
+void Leaders::set_partition_count(std::size_t count) {
+  heaps_.resize(count);
+  bars_.resize(count, NAN);
 }
 
-[[gnu::flatten]] bool Leaders::admit(std::size_t partition, std::span<const Value> key) {
-  if (partition >= heaps_.size()) {
-    heaps_.resize(partition + 1);
-    bars_.resize(partition + 1);
-  }
+[[gnu::flatten]] std::optional<std::uint32_t> Leaders::admit(std::size_t partition, std::span<const Value> key) {
+  constexpr double kUsualCountMax = 8;
   std::pmr::vector<Entry>& heap = heaps_[partition];
   const auto is_full = [&] { return !heap.empty() && static_cast<double>(heap.size()) >= count_; };
-  const int order = is_full() ? compare_with(key, heap.front()) : -1;
-  if (order > 0 || (order == 0 && !keeps_ties_)) return false;
-  const auto row = static_cast<std::uint32_t>(admitted_.size());
-  admitted_.add(key);
-  partition_of_.push_back(static_cast<std::uint32_t>(partition));
-  if (order == 0) return true;
-
   const auto before = [this](const Entry& a, const Entry& b) {
-    const int first = compare_first_keys(a.first_key, b.first_key);
-    return (first != 0 ? first : compare_with(admitted_[a.row], b)) < 0;
+    if (std::islessgreater(a.estimate, b.estimate)) return a.estimate < b.estimate;
+    const int order = compare_rows(keys_[a.place], keys_[b.place], order_);
+    return order != 0 ? order < 0 : holders_[a.place].arrival < holders_[b.place].arrival;
   };
-  if (is_full()) {
+  if (misses_bar(partition, key)) return std::nullopt;
+  Entry entry{estimate_of(key), static_cast<std::uint32_t>(holders_.size())};
+  const bool is_sure = !is_full() || entry.estimate < heap.front().estimate;
+  const int order = is_sure ? -1 : compare_rows(key, keys_[heap.front().place], order_);
+  if (order > 0 || (order == 0 && !keeps_ties_)) return std::nullopt;
+  if (order < 0 && is_full()) {
     std::ranges::pop_heap(heap, before);
+    // With ties, the row that is pushed out may still equal the last one.
+    if (!keeps_ties_) entry.place = heap.back().place;
     heap.pop_back();
   }
-  heap.push_back({admitted_[row][0], row});
+  keys_.set(entry.place, key);
+  if (entry.place == holders_.size()) holders_.emplace_back();
+  holders_[entry.place] = {admitted_++, partition};
+  if (order == 0) return entry.place;
+
+  if (heap.empty()) heap.reserve(static_cast<std::size_t>(std::clamp(count_, 1.0, kUsualCountMax)));
+  heap.push_back(entry);
   std::ranges::push_heap(heap, before);
-  if (is_full()) bars_[partition] = heap.front().first_key;
-  return true;
+  if (is_full()) bars_[partition] = heap.front().estimate;
+  return entry.place;
 }
 
-std::pmr::vector<std::uint32_t> Leaders::remaining() const {
-  std::pmr::vector<std::uint32_t> rows(&context_);
-  for (std::uint32_t row = 0; row < admitted_.size(); ++row) {
+std::pmr::vector<std::uint32_t> Leaders::places() const {
+  std::pmr::vector<std::uint32_t> places(&context_);
+  for (std::uint32_t place = 0; place < holders_.size(); ++place) {
     context_.tick();
-    if (!misses_bar(partition_of_[row], admitted_[row][0])) rows.push_back(row);
+    if (!misses_bar(holders_[place].partition, keys_[place])) places.push_back(place);
   }
-  return rows;
+  boost::sort::pdqsort_branchless(places.begin(), places.end(), [this](std::uint32_t a, std::uint32_t b) {
+    context_.tick();
+    return holders_[a].arrival < holders_[b].arrival;
+  });
+  return places;
 }
 
 }  // namespace pinbad::sql

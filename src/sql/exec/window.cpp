@@ -112,21 +112,25 @@ class WindowFunction final : public Expr {
 
   Value eval() override { return results_[row]; }
 
-  // Whether it is ROW_NUMBER or RANK, in an order, and by keys that are the same whenever they are computed.
+  // Whether it is ROW_NUMBER or RANK, by keys that are the same whenever they are computed.
   [[nodiscard]] bool is_rank() const {
     return function_ != nullptr && (function_->name == "row_number" || function_->name == "rank") &&
-           !order_by.empty() && !inputs_of(partition_by).chance && !inputs_of(order_by).chance;
+           !inputs_of(partition_by).chance && !inputs_of(order_by).chance;
   }
   [[nodiscard]] Leaders leaders(double count) const { return {context_, order_, count, function_->name == "rank"}; }
 
   void compute() {
     MemoryRows keys(order_by.size(), &context_);
+    KeyTable partitions(context_, collations_of(partition_by));
+    std::pmr::vector<std::uint32_t> partition_of(rows_.size(), &context_);
     KeyReader order_key(rows_, order_by);
+    KeyReader partition_key(rows_, partition_by);
     for (std::size_t i = 0; i < rows_.size(); ++i) {
       load(i);
       keys.add(order_key.current(context_));
+      partition_of[i] = static_cast<std::uint32_t>(partitions.insert(partition_key.current(context_)).index);
     }
-    auto [rows, ends] = find_partitions();
+    auto [rows, ends] = sort_by_partition(std::move(partition_of), partitions.size());
     result_bytes_.clear();
     results_.resize(rows_.size());
     std::uint32_t begin = 0;
@@ -149,15 +153,8 @@ class WindowFunction final : public Expr {
   };
 
   // A counting sort by the number of each row's partition.
-  [[nodiscard]] Partitions find_partitions() {
-    KeyTable numbers(context_, collations_of(partition_by));
-    KeyReader key(rows_, partition_by);
-    std::pmr::vector<std::uint32_t> partition_of(rows_.size(), &context_);
-    for (std::size_t i = 0; i < rows_.size(); ++i) {
-      load(i);
-      partition_of[i] = static_cast<std::uint32_t>(numbers.insert(key.current(context_)).index);
-    }
-    std::pmr::vector<std::uint32_t> next(numbers.size(), &context_);
+  [[nodiscard]] Partitions sort_by_partition(std::pmr::vector<std::uint32_t> partition_of, std::size_t count) {
+    std::pmr::vector<std::uint32_t> next(count, &context_);
     for (const std::uint32_t partition : partition_of) ++next[partition];
     std::exclusive_scan(next.begin(), next.end(), next.begin(), 0U);
     std::pmr::vector<std::uint32_t> rows(rows_.size(), &context_);
@@ -283,38 +280,39 @@ void Windows::keep_leaders(const Producer& produce, Join* sole_stage, double ran
   KeyTable partitions(context_, collations_of(function.partition_by));
   KeyReader partition_key(rows_, function.partition_by);
   KeyReader order_key(rows_, function.order_by);
-  std::vector<std::pair<std::size_t, const Value*>> candidates;  // Each a partition and a row.
   // Short loops with no branch to guess let the processor work on several rows at once.
   const auto offer_run = [&](const RowRun& run) {
-    const TextNumbers::Run numbers = run.numbers_of(context_, partition_key.sole_column());
-    candidates.resize(run.rows.size());
+    TextNumbers::Run partition_of = run.numbers_of(context_, partition_key.sole_column());
     for (std::size_t i = 0; i < run.rows.size(); ++i)
-      candidates[i] = {partitions.insert(partition_key.of(run.rows[i]), numbers[i]).index, run.rows[i]};
+      partition_of[i] =
+          static_cast<std::uint32_t>(partitions.insert(partition_key.of(run.rows[i]), partition_of[i]).index);
+    leaders.set_partition_count(partitions.size());
+    std::array<std::uint32_t, TextNumbers::kRunMax> hopeful;  // NOLINT(*-member-init): filled as far as it is read.
     std::size_t count = 0;
-    for (const auto& [partition, row] : candidates) {
-      const bool has_chance = !leaders.misses_bar(partition, order_key.of(row)[0]);
-      candidates[count] = {partition, row};
-      count += static_cast<std::size_t>(has_chance);
+    for (std::uint32_t i = 0; i < run.rows.size(); ++i) {
+      hopeful[count] = i;
+      count += static_cast<std::size_t>(!leaders.misses_bar(partition_of[i], order_key.of(run.rows[i])));
     }
-    candidates.resize(count);
-    for (const auto& [partition, row] : candidates) leaders.prefetch(partition);
-    for (const auto& [partition, row] : candidates) {
-      if (!leaders.admit(partition, order_key.of(row))) continue;
-      run.source.stored = row;
+    for (const std::uint32_t i : std::span(hopeful).first(count)) leaders.prefetch(partition_of[i]);
+    for (const std::uint32_t i : std::span(hopeful).first(count)) {
+      const std::optional<std::uint32_t> place = leaders.admit(partition_of[i], order_key.of(run.rows[i]));
+      if (!place) continue;
+      run.source.stored = run.rows[i];
       rows_.read(context_);
-      rows_.keep(context_);
+      rows_.keep_at(context_, *place);
     }
   };
   if (sole_stage == nullptr || !partition_key.is_in_runs() || !order_key.is_in_runs() ||
       !sole_stage->scan_runs(offer_run)) {
     produce([&] {
       rows_.read(context_);
-      if (leaders.admit(partitions.insert(partition_key.current(context_)).index, order_key.current(context_)))
-        rows_.keep(context_);
+      const std::size_t partition = partitions.insert(partition_key.current(context_)).index;
+      leaders.set_partition_count(partitions.size());
+      if (const auto place = leaders.admit(partition, order_key.current(context_))) rows_.keep_at(context_, *place);
       return true;
     });
   }
-  rows_.retain(context_, leaders.remaining());
+  rows_.retain(context_, leaders.places());
 }
 
 void Windows::run(const Producer& produce, Join* sole_stage, const Proceed& proceed) {

@@ -63,6 +63,11 @@ std::uint32_t RawScan::next_requests(std::size_t count_max) {
   return 1 + more;
 }
 
+void RawScan::prefetch_texts(pool::Ref pool::RequestRecord::* text, std::uint32_t count) const {
+  for (std::uint32_t row = next_row_; row < std::min(next_row_ + count, end_row_); ++row)
+    __builtin_prefetch(pinned_->block->data + pinned_->block->request(row).*text * pool::kHeapUnit);
+}
+
 bool RawScan::enter_next_block() {
   const bool stays = ahead_.empty() ? starts_ > 1 : pinned_ == &ahead_.front();  // A join will be back for more.
   if (!stays) {

@@ -55,6 +55,8 @@ class RawScan {
 
   // Moves over up to `count_max` requests of one block, and returns how many. Throws as next() does.
   [[nodiscard]] std::uint32_t next_requests(std::size_t count_max);
+  // Fetches one text of each of the next `count` requests into the cache.
+  void prefetch_texts(pool::Ref pool::RequestRecord::* text, std::uint32_t count) const;
   [[nodiscard]] RawRequest first_of_last(std::uint32_t count) const {
     return {pinned_->block, serial(), next_row_ - count};
   }

@@ -67,8 +67,12 @@ class RawCursor final : public sql::Cursor {
       RawRequest at = scan_.first_of_last(run_size_);
       for (const std::uint32_t end = at.row + run_size_; at.row < end; ++at.row, first += stride) *first = value_at(at);
     };
-    if (column.kind != Kind::number)
-      return fill([&](const RawRequest& at) { return raw_value(column, at, storage_[index]); });
+    if (column.kind != Kind::number) {
+      fill([&](const RawRequest& at) { return raw_value(column, at, storage_[index]); });
+      // Pages are so many that most are new to their block, and so to the cache.
+      if (column.field == pool::field("script_name")) scan_.prefetch_texts(column.field->text, run_size_);
+      return;
+    }
     pool::with_inline_number<pool::Level::request>(*column.field, [&](auto number) {
       const bool is_time = column.field == pool::field("request_time");
       fill([&](const RawRequest& at) {
