@@ -12,14 +12,16 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/e2e"))
 from harness import BINARY, program  # noqa: E402
 
 DAY = 86400
+ROUNDS = 5
 START = 1_798_243_200
 FORMAT = ('$remote_addr - $remote_user [$time_local] "$request" $status $body_bytes_sent "$http_referer" '
           '"$http_user_agent" $request_time')
@@ -94,6 +96,12 @@ def goaccess(log: Path, lines: int) -> Cost:
     return cost
 
 
+def by_turns(*runs: Callable[[], Cost]) -> list[Cost]:
+    """Of each, the run with the median CPU. They take turns, since a machine's speed drifts."""
+    rounds = [[run() for run in runs] for _ in range(ROUNDS)]
+    return [sorted(costs, key=lambda cost: cost.cpu)[ROUNDS // 2] for costs in zip(*rounds)]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--lines", type=int, default=2_000_000)
@@ -102,7 +110,7 @@ def main() -> None:
     print("| | CPU | Wall time | Peak memory |\n|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as directory:
         def made_up(count: int, days: int) -> Path:
-            log = Path(directory, "access.log")
+            log = Path(directory, f"{count}-in-{days}.log")
             with log.open("w") as file:
                 file.writelines(lines_of_site(count, days * DAY))
             return log
@@ -110,15 +118,18 @@ def main() -> None:
         log = options.log or made_up(options.lines, 1)
         with log.open("rb") as file:
             lines = sum(1 for _ in file)
-        theirs, ours = goaccess(log, lines), replay(log, lines)
+        theirs, ours = by_turns(partial(goaccess, log, lines), partial(replay, log, lines))
         print(theirs.row(f"GoAccess, {lines:,} lines"), ours.row("pinbad, the same"), sep="\n", flush=True)
         ratios = f"\nGoAccess takes {theirs.cpu / ours.cpu:.1f} times the CPU."
         if not options.log:
             for name, days in [("in that day", 1), ("in ten days", 10)]:
-                larger = replay(made_up(10 * lines, days), 10 * lines)
+                longer = made_up(10 * lines, days)
+                ours, larger = by_turns(partial(replay, log, lines), partial(replay, longer, 10 * lines))
+                longer.unlink()
                 print(larger.row(f"pinbad, ten times the lines {name}"), flush=True)
                 ratios += f" Ten times the lines {name} take {larger.cpu / ours.cpu:.1f} times."
-            print(replay(made_up(10 * DAY, 30), 10 * DAY).row("pinbad, 30 days with a request every 3 s"))
+            quiet, = by_turns(partial(replay, made_up(10 * DAY, 30), 10 * DAY))
+            print(quiet.row("pinbad, 30 days with a request every 3 s"))
         print(ratios)
 
 

@@ -30,7 +30,7 @@ SECONDS = 3000
 REQUESTS_PER_PAGE = 140
 REQUESTS_PER_VIEW = 370
 HOSTS = 50
-ROUNDS = 7
+ROUNDS = 11
 
 Timer = Callable[[], float]  # Runs one round, and gives the milliseconds of CPU for one statement.
 
@@ -58,6 +58,11 @@ class Costs(NamedTuple):
     pinbad: float
     mariadb: float
     duckdb: float = 0  # If it was not run.
+
+
+class Result(NamedTuple):
+    sizes: list[Costs]
+    growth: float  # Of pinbad's cost.
 
 
 def statements_in(path: Path) -> tuple[str, list[Statement]]:
@@ -189,17 +194,21 @@ class Site:
                 else self.ours.timer(text), self.theirs.timer(text)]
 
 
-def by_turns(sizes: list[list[Timer]]) -> list[Costs]:
-    """The medians of some rounds. Each round times every server at every size, since a machine's speed drifts."""
-    rounds = [[[timer() for timer in timers] for timers in sizes] for _ in range(ROUNDS)]
-    return [Costs(*(statistics.median(times) for times in zip(*size))) for size in zip(*rounds)]
+def by_turns(sizes: list[list[Timer]]) -> Result:
+    """A machine's speed drifts within a second. So each round times every server, at one size right after the other,
+    and the growth is worked out within each round."""
+    rounds = [[[timer() for timer in timers] for timers in zip(*sizes)] for _ in range(ROUNDS)]
+    medians = [[statistics.median(times) for times in zip(*server)] for server in zip(*rounds)]
+    return Result([Costs(*size) for size in zip(*medians)],
+                  statistics.median(large / small for (small, large), *_ in rounds))
 
 
-def measure(sites: list[Site], chosen: str) -> dict[str, list[Costs]]:
-    """By each statement's name, and then by site."""
+def measure(sites: list[Site], chosen: str) -> dict[str, Result]:
+    """By each statement's name."""
     definitions, statements = statements_in(Path(__file__).with_suffix(".sql"))
     created = [site.create_views(definitions) for site in sites]
-    costs = {f"A view for each {REQUESTS_PER_VIEW} requests, created": created}
+    growth = created[1].pinbad / created[0].pinbad
+    costs = {f"A view for each {REQUESTS_PER_VIEW} requests, created": Result(created, growth)}
     for statement in statements:
         if re.search(chosen, statement.name):
             costs[statement.name] = by_turns([site.timers(statement) for site in sites])
@@ -219,14 +228,15 @@ def main() -> None:
     with ExitStack() as cleanup:
         costs = measure([Site(options.requests * scale, options.binary, cleanup) for scale in (1, 10)], options.only)
     print("| CPU, ms | pinbad | Growth | MariaDB | Over MariaDB's | Over DuckDB's |\n|---|--:|--:|--:|--:|--:|")
-    for name, sizes in costs.items():
+    for name, (sizes, growth) in costs.items():
         ours, theirs, duckdb = zip(*sizes)
         over = [" / ".join(f"{own / other:.2f}" for own, other in zip(ours, peer) if other)
                 for peer in (theirs, duckdb)]
         both = [" / ".join(f"{each:.{2 if each < 1 else 1 if each < 10 else 0}f}" for each in pair)
                 for pair in (ours, theirs)]
-        print(f"| {name} | {both[0]} | {ours[1] / ours[0]:.1f} | {both[1]} | {over[0]} | {over[1]} |")
-    means = (statistics.geometric_mean(own / other for own, other, _ in size) for size in zip(*costs.values()))
+        print(f"| {name} | {both[0]} | {growth:.1f} | {both[1]} | {over[0]} | {over[1]} |")
+    by_size = zip(*(result.sizes for result in costs.values()))
+    means = (statistics.geometric_mean(own / other for own, other, _ in size) for size in by_size)
     print("\nThe geometric mean over MariaDB's is {:.2f} / {:.2f}.".format(*means))
 
 
