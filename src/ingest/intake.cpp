@@ -104,6 +104,7 @@ struct alignas(64) Intake::Shard {
 struct Intake::Shared : Sink::Shared {};
 
 Intake::Intake(pool::Pool& pool, const Rules& rules, const Log& log) : shared_(std::make_unique<Shared>()) {
+  shared_->paths.is_shared = pool.shard_count() > 1;
   for (std::size_t i = 0; i < pool.shard_count(); ++i) {
     shards_.push_back(std::make_unique<Shard>(pool, i, *shared_, rules, log));
   }

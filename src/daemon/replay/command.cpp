@@ -31,10 +31,13 @@ DataOptions replay_options(const ReplayArguments& arguments, const Config& confi
   DataOptions options = config.settings;
   options.pool.shards = 1;
   if (arguments.statements.empty() && !arguments.serve) {
-    // Only the user's statements read raw requests, slow requests and reports.
+    // Only the user's statements read raw requests, slow requests, reports and old fine steps.
     options.pool.memory = std::min(options.pool.memory, 8 * kMiB);
     options.builder.slow_requests_per_script = 0;
     options.catalog.starts_main_reports = false;
+    if (!config.settings.keep_history)
+      options.catalog.timeline_history =
+          std::min(options.catalog.timeline_history, Player::kFineStepsMin * options.catalog.timeline_step);
   }
   if (!config.given.contains("pinba_stats_history")) options.builder.window = options.catalog.window = kForEver;
   options.catalog.datadir = scratch;

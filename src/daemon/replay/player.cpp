@@ -12,9 +12,8 @@ Moment set_to(WallTime time, ManualClock& clock) {
 
 // The finder must see each step before it is merged into a coarse one, and its samples before they are thinned.
 Duration stride_for(const catalog::Options& options) {
-  constexpr std::int64_t kStepsMax = 30;
-  return options.timeline_step *
-         std::clamp<std::int64_t>(options.timeline_history / options.timeline_step / 4, 1, kStepsMax);
+  const std::int64_t fine_steps = std::min(options.timeline_history / options.timeline_step, Player::kFineStepsMin);
+  return options.timeline_step * std::max<std::int64_t>(fine_steps / 4, 1);
 }
 
 DataOptions paced_by_player(DataOptions options) {

@@ -10,6 +10,9 @@ namespace pinbad::daemon {
 // A DataPath on the clock of a recording. Not thread-safe.
 class Player {
  public:
+  // With timelines that keep fewer fine steps than this, it plays more slowly.
+  static constexpr std::int64_t kFineStepsMin = 120;
+
   // Throws std::runtime_error. `recording` must outlive it.
   Player(ingest::Recording& recording, const DataOptions& options, const ingest::Rules& rules, const Log& log);
 

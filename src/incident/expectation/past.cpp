@@ -138,9 +138,11 @@ Period Past::period_of(const KeyCounts& counts, Interval time, const Sums& site)
 
 void Past::charge(Item& item) {
   auto& [key, entry] = item;
+  constexpr std::size_t kUnit = 256;  // So the charge seldom changes.
   const std::size_t others = lease_.size() - entry.bytes;
   entry.bytes = allocated_bytes(sizeof item) + 2 * sizeof(void*) + text_bytes(key) + entry.series.bytes() +
                 entry.habits.rates.capacity() + entry.habits.precedents.capacity() * sizeof(Precedent);
+  entry.bytes = (entry.bytes + kUnit - 1) / kUnit * kUnit;
   lease_.resize(others + entry.bytes);
 }
 

@@ -61,6 +61,12 @@ void Series::add(Period period, HistogramSum& scratch) {
   if (periods_.size() == kPeriodsMax) merge_periods(scratch);
   band_bytes_ += period.bands.size();
   periods_.push_back(std::move(period));
+  if (periods_.size() < kPeriodsMax) return;
+  // The next call will merge them, and nothing has read most of them for some steps.
+  for (const Period& each : periods_) {
+    __builtin_prefetch(&each);
+    __builtin_prefetch(&each.bands);
+  }
 }
 
 // Drops the oldest period, if a day is left without it, and enough requests. Merges the neighbours that are shortest
@@ -69,8 +75,7 @@ void Series::add(Period period, HistogramSum& scratch) {
 void Series::merge_periods(HistogramSum& scratch) {
   constexpr float kEdgeWeight = 100;
   constexpr float kNearlyAsShort = 1.3;
-  for (const Period& period : periods_) __builtin_prefetch(&period);  // Nothing has read most of them for some steps.
-  std::array<float, kPeriodsMax> lengths;                             // Of each period and the next, for their age.
+  std::array<float, kPeriodsMax> lengths;  // Of each period and the next, for their age.
   lengths.back() = HUGE_VALF;
   float age = 1;
   float requests = 0;

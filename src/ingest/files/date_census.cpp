@@ -14,6 +14,10 @@ constexpr Duration kSilenceMax = std::chrono::days(31);      // That a few lines
 
 void DateCensus::add(WallTime time, LinePlace place) {
   if (std::exchange(file_, place.file) != place.file) judge_last_line(std::nullopt);
+  if (last_ == time && before_last_ == time) {  // As most lines of a busy log are.
+    ++last_group_->lines;
+    return;
+  }
   judge_last_line(time);
   if (last_group_ == nullptr || time < last_group_->first || time > last_group_->last) {
     last_group_ = &groups_[round_down(time, kGroupLength)];

@@ -11,7 +11,7 @@ std::string_view Namer::name_with_uri(const DecodedRequest& decoded) {
   const RouteMemory::Target target{decoded.request.server_name, decoded.method, path_};
 
   // An error page may have a route of its own, so only successes teach.
-  const std::scoped_lock lock(site_.mutex);
+  const auto lock = site_.is_shared ? std::unique_lock(site_.mutex) : std::unique_lock<std::mutex>();
   const bool has_failed = status >= 400 || (status == 0 && route.empty());
   if (!has_failed) site_.routes.learn(target, route);
   if (!route.empty()) return rewriter_.rewrite(route);

@@ -13,7 +13,8 @@ namespace pinbad::ingest {
 
 // What has been learnt of the site's paths. All shards share it, so that a page has one name whichever gets it.
 struct SitePaths {
-  std::mutex mutex;  // Guards the rest.
+  bool is_shared = true;  // Otherwise there is just one shard, which needs no lock.
+  std::mutex mutex;       // Guards the rest.
   RouteMemory routes;
   PathTree tree;
 };

@@ -135,7 +135,7 @@ std::size_t plain_length(std::string_view path) {
   }();
   std::size_t whole = 0;
   for (std::size_t i = 0; i < path.size(); ++i) {
-    whole = path[i] == '/' ? i + 1 : whole;
+    whole = std::max(whole, (i + 1) * static_cast<std::size_t>(path[i] == '/'));  // A branch would be guessed wrong.
     if (!kIsPlain[static_cast<unsigned char>(path[i])] || i + 1 - whole >= kTokenOfLettersMin) return whole;
   }
   return path.size();
@@ -183,7 +183,7 @@ std::string_view extension_of(std::string_view segment) {
   out.clear();
   while (!uri.empty() && out.size() < pool::kTextBytesMax) {
     const std::size_t plain = plain_length(uri);
-    out += uri.substr(0, std::min(plain, pool::kTextBytesMax));
+    out += uri.substr(0, plain);
     uri.remove_prefix(plain);
     if (uri.empty()) break;
     const std::string_view segment = uri.substr(0, uri.find('/'));
@@ -192,6 +192,7 @@ std::string_view extension_of(std::string_view segment) {
     if (take_prefix(uri, "/")) out += '/';
   }
   if (out.empty()) out = "/";
+  if (out.size() > 2 * pool::kTextBytesMax) out.resize(2 * pool::kTextBytesMax);  // The pool cuts between characters.
 }
 
 }  // namespace pinbad::ingest

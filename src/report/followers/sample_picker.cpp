@@ -37,11 +37,11 @@ std::optional<SamplePicker::Pick> SamplePicker::offer(const Batch& batch, TextId
   ++stratum.count;
   if (stratum.left == 0) {
     const double traffic = std::max(stratum.count, stratum.previous_count);
-    const double preference = (index == 0 ? 1 : 2) / std::sqrt(traffic);
+    const double spacing = std::sqrt(traffic) * (index == 0 ? 1 : 0.5);
     // A longer run than that would mostly end with the step, before its pick.
-    stratum.left = static_cast<std::uint32_t>(std::clamp(stretch_ / preference, 1.0, traffic));
+    stratum.left = static_cast<std::uint32_t>(std::clamp(stretch_ * spacing, 1.0, traffic));
     stratum.pick_at = stratum.left == 1 ? 1 : 1 + static_cast<std::uint32_t>(random_() % stratum.left);
-    stratum.pick = {static_cast<double>(stratum.left), preference};
+    stratum.pick = {static_cast<double>(stratum.left), 1 / spacing};
   }
   return stratum.left-- == stratum.pick_at ? std::optional(stratum.pick) : std::nullopt;
 }
