@@ -35,6 +35,14 @@ class RequestCopy {
 
   RequestCopy(const RequestRecord& record, Heap heap, Scratch& scratch, Arena* arena = nullptr);
 
+  // A copy of `other`, which shares this one's heap. Requires that it has the same texts and tags, and no timer.
+  [[nodiscard]] RequestCopy with_numbers_of(const RequestRecord& other) const {
+    RequestCopy copy = *this;
+    copy.record_.arrival = other.arrival;
+    copy.record_.numbers = other.numbers;
+    return copy;
+  }
+
   void move_to(Arena& arena) { heap_ = arena.store({heap_.get(), bytes_}); }
 
   [[nodiscard]] const RequestRecord& record() const { return record_; }

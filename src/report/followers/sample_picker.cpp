@@ -62,9 +62,10 @@ void SamplePicker::end_step() {
     for (Stratum& stratum : script.strata) stratum = {.previous_count = stratum.count};
   };
   fade(others_);
-  for (auto& [hash, script] : scripts_) fade(script);
-  // A name that came once is gone after five steps.
-  const auto erased = absl::erase_if(scripts_, [](const auto& entry) { return entry.second.requests < 0.9; });
+  const auto erased = absl::erase_if(scripts_, [&](auto& entry) {
+    fade(entry.second);
+    return entry.second.requests < 0.9;  // A name that came once is gone after five steps.
+  });
   lease_.resize(scripts_.size() * kScriptBytes);
   // The cache must forget the scripts that have gone, and those that counted as others but may now have room.
   if (erased > 0 || new_in_step_ >= kNewScriptsMax) ++epoch_;

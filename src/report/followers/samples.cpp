@@ -1,8 +1,8 @@
 #include "report/followers/samples.h"
 
 #include <algorithm>
-#include <numeric>
 
+#include "pinbad/base/hash.h"
 #include "report/followers/thinning.h"
 
 namespace pinbad::report {
@@ -68,12 +68,29 @@ void Samples::keep(const pool::Block& block, std::uint32_t row, WallTime time, S
   time = std::max(time, open_.requests.empty() ? open_.from : open_.requests.back().time);
   const std::uint64_t id = std::max<std::uint64_t>(next_id_, time.time_since_epoch().count());
   next_id_ = id + std::max<std::uint64_t>(block.request(row).timer_count, 1);
-  open_.requests.push_back(
-      {id, time, pick.weight, pick.preference, {block.request(row), block.heap(), scratch_, &arena_}});
+  open_.requests.push_back({id, time, pick.weight, pick.preference, copy_of(block, row, id)});
   open_bytes_ += bytes_of(open_.requests.back());
   if (open_bytes_ <= kOpenBatches * batch_bytes_) return;
   thin_open_batch();
   picker_.stretch(1.5);
+}
+
+// The copy for the next sample, which is to have this id. Requests without timers often differ in their numbers alone,
+// and then share one copy of their texts.
+pool::RequestCopy Samples::copy_of(const pool::Block& block, std::uint32_t row, std::uint64_t id) {
+  const pool::RequestRecord& record = block.request(row);
+  if (record.timer_count == 0) {
+    const Model::Refs refs{record.hostname, record.server_name, record.script_name,
+                           record.schema,   record.tags,        record.tag_count};
+    Model& model = models_[(record.script_name * 31U + record.hostname) * kHashMultiplier >> (64 - kModelBits)];
+    const std::vector<SampledRequest>& open = open_.requests;
+    if (model.serial == block.serial && model.refs == refs && model.index < open.size() &&
+        open[model.index].id == model.id) {
+      return open[model.index].request.with_numbers_of(record);
+    }
+    model = {block.serial, id, refs, static_cast<std::uint32_t>(open.size())};
+  }
+  return {record, block.heap(), scratch_, &arena_};
 }
 
 void Samples::thin_open_batch() {
@@ -116,12 +133,9 @@ void Samples::age() {
     }
     const auto last = std::find_if(first, closed_.end(), [&](const auto& batch) { return batch->from >= end; });
     SampleBatch merged{(*first)->from, last[-1]->to, level + 1};
-    merged.requests.reserve(std::transform_reduce(first, last, std::size_t{0}, std::plus(),
-                                                  [](const auto& batch) { return batch->requests.size(); }));
-    for (auto batch = first; batch != last; ++batch) {
-      std::ranges::move(batch->take().requests, std::back_inserter(merged.requests));
-    }
-    thin(merged.requests, batch_bytes_, random_);
+    std::vector<std::vector<SampledRequest>> parts;
+    for (auto batch = first; batch != last; ++batch) parts.push_back(batch->take().requests);
+    merged.requests = merge_and_thin(parts, batch_bytes_, random_);
     first = closed_.erase(first, last);
     if (!merged.requests.empty()) first = closed_.insert(first, own(std::move(merged)));
   }

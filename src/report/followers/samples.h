@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <deque>
 #include <random>
 #include <vector>
@@ -29,10 +30,21 @@ class Samples {
   [[nodiscard]] std::size_t bytes() const { return memory_.used(); }
 
  private:
+  // A recent sample, and where its texts and tags were in the pool.
+  struct Model {
+    using Refs = std::array<std::uint16_t, 6>;
+    std::uint64_t serial = 0;  // Of the block.
+    std::uint64_t id = 0;
+    Refs refs{};
+    std::uint32_t index = 0;  // In the open batch, unless that has since been thinned or closed.
+  };
+  static constexpr unsigned kModelBits = 9;
+
   [[nodiscard]] Duration length_of(std::uint32_t level) const;
   [[nodiscard]] std::size_t batches_max() const;
   [[nodiscard]] Owned<SampleBatch> own(SampleBatch batch) const;
   void keep(const pool::Block& block, std::uint32_t row, WallTime time, SamplePicker::Pick pick);
+  [[nodiscard]] pool::RequestCopy copy_of(const pool::Block& block, std::uint32_t row, std::uint64_t id);
   void thin_open_batch();
   void age();
 
@@ -44,6 +56,7 @@ class Samples {
   SamplePicker picker_;
   pool::RequestCopy::Scratch scratch_;
   pool::RequestCopy::Arena arena_;  // Of the samples that no thinning has moved yet.
+  std::array<Model, 1U << kModelBits> models_;
 
   std::deque<Owned<SampleBatch>> closed_;  // Oldest first.
   SampleBatch open_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <ranges>
 #include <utility>
 
 #include <boost/sort/pdqsort/pdqsort.hpp>
@@ -44,20 +45,19 @@ double chance_per_claim(std::span<Candidate> uncertain, std::size_t bytes_max) {
 
 // Takes the samples that still have a weight, and divides that by their chance. They get one allocation for all their
 // heaps, so that they hold no memory of any others.
-std::vector<SampledRequest> gather(std::span<SampledRequest> samples, auto chance_of) {
-  std::vector<SampledRequest*> kept(samples.size());
+std::vector<SampledRequest> gather(std::span<SampledRequest*> samples, auto chance_of) {
   std::size_t count = 0;
-  for (SampledRequest& sample : samples) {
-    kept[count] = &sample;
-    count += sample.weight > 0 ? 1 : 0;
-  }
-  kept.resize(count);
   std::size_t bytes = 0;
-  for (const SampledRequest* sample : kept) bytes += sample->request.bytes();
+  for (SampledRequest* sample : samples) {  // With no branch, which would be guessed wrong.
+    const auto is_kept = static_cast<std::size_t>(sample->weight > 0);
+    samples[count] = sample;
+    count += is_kept;
+    bytes += is_kept * sample->request.bytes();
+  }
   pool::RequestCopy::Arena arena(bytes);
   std::vector<SampledRequest> gathered;
   gathered.reserve(count);
-  for (SampledRequest* sample : kept) {
+  for (SampledRequest* sample : samples.first(count)) {
     sample->weight /= chance_of(*sample);
     gathered.emplace_back(std::move(*sample)).request.move_to(arena);
   }
@@ -74,11 +74,28 @@ std::size_t bytes_of(std::span<const SampledRequest> samples) {
 
 // This is Deville and Tillé's ordered pivotal method. Each sample meets the survivor of those before it, and one of the
 // two takes the other's chance. Every chance is honoured exactly, and the kept ones spread evenly over the order.
-void thin(std::vector<SampledRequest>& samples, std::size_t bytes_max, std::mt19937_64& random) {
-  if (bytes_of(samples) <= bytes_max) return;
+std::vector<SampledRequest> merge_and_thin(std::span<std::vector<SampledRequest>> parts, std::size_t bytes_max,
+                                           std::mt19937_64& random) {
+  std::size_t count = 0;
+  std::size_t bytes = 0;
+  for (const std::vector<SampledRequest>& part : parts) {
+    count += part.size();
+    bytes += bytes_of(part);
+  }
+  if (bytes <= bytes_max) {
+    std::vector<SampledRequest> all;
+    all.reserve(count);
+    for (std::vector<SampledRequest>& part : parts) std::ranges::move(part, std::back_inserter(all));
+    return all;
+  }
+
+  std::vector<SampledRequest*> samples(count);
   std::vector<Candidate> candidates;
-  candidates.reserve(samples.size());
-  for (std::uint32_t i = 0; i < samples.size(); ++i) candidates.push_back(candidate_of(samples[i], i));
+  candidates.reserve(count);
+  for (SampledRequest& sample : parts | std::views::join) {
+    samples[candidates.size()] = &sample;
+    candidates.push_back(candidate_of(sample, static_cast<std::uint32_t>(candidates.size())));
+  }
   const double factor = chance_per_claim(candidates, bytes_max);
   const auto chance_of = [&](double claim) { return std::min(claim * factor, 1.0); };
   const auto happens = [&](double chance) { return static_cast<double>(random() >> 11U) * 0x1p-53 < chance; };
@@ -88,7 +105,7 @@ void thin(std::vector<SampledRequest>& samples, std::size_t bytes_max, std::mt19
 
   const Candidate* survivor = nullptr;
   const auto drop = [&](const Candidate* loser) {
-    if (loser != nullptr) samples[loser->index].weight = 0;
+    if (loser != nullptr) samples[loser->index]->weight = 0;
   };
   double carried = 0;
   for (const Candidate& each : candidates) {
@@ -103,7 +120,7 @@ void thin(std::vector<SampledRequest>& samples, std::size_t bytes_max, std::mt19
   }
   if (!happens(carried)) drop(survivor);
 
-  samples = gather(samples, [&](const SampledRequest& sample) { return chance_of(sample.weight * sample.preference); });
+  return gather(samples, [&](const SampledRequest& sample) { return chance_of(sample.weight * sample.preference); });
 }
 
 }  // namespace pinbad::report

@@ -14,8 +14,13 @@ namespace pinbad::report {
 }
 [[nodiscard]] std::size_t bytes_of(std::span<const SampledRequest> samples);
 
-// Keeps as many of the samples as take about `bytes_max`, with weights raised to match. So the sum of weights over any
-// subset keeps its expected value. For each script it also stays close to that.
-void thin(std::vector<SampledRequest>& samples, std::size_t bytes_max, std::mt19937_64& random);
+// Moves as many samples out of the parts as take about `bytes_max`, in their order and with weights raised to match. So
+// the sum of weights over any subset keeps its expected value. For each script it also stays close to that.
+[[nodiscard]] std::vector<SampledRequest> merge_and_thin(std::span<std::vector<SampledRequest>> parts,
+                                                         std::size_t bytes_max, std::mt19937_64& random);
+
+inline void thin(std::vector<SampledRequest>& samples, std::size_t bytes_max, std::mt19937_64& random) {
+  samples = merge_and_thin({&samples, 1}, bytes_max, random);
+}
 
 }  // namespace pinbad::report
