@@ -64,12 +64,13 @@ std::uint32_t PathTree::Node::weight() const {
 }
 
 std::string_view PathTree::name_served(std::string_view path, std::string& name) {
-  if (const auto settled = settled_pages_.find(path); settled != settled_pages_.end()) {
-    for (Node* node = settled->second; node != nullptr; node = node->place) ++node->hits;
+  // Once a page's last value is proven, so are those before it, and nothing changes but their hits.
+  if (const auto page = named_pages_.find(path); page != named_pages_.end() && page->second->hits >= kProvingHits) {
+    for (Node* node = page->second; node != nullptr; node = node->place) ++node->hits;
     return path;
   }
   if (bytes_ > kTreeBytesMax) {
-    settled_pages_.clear();
+    named_pages_.clear();
     bytes_ = forget_rare_values(root_);
   }
   if (bytes_ > kTreeBytesMax) {
@@ -83,11 +84,7 @@ std::string_view PathTree::name_served(std::string_view path, std::string& name)
     return true;
   });
   node->is_page = true;
-  // No place has fewer hits than one of its values.
-  if (node->hits >= kProvingHits && name == path) {
-    bytes_ += sizeof(Node) + path.size();
-    settled_pages_.emplace(path, node);
-  }
+  if (name == path && named_pages_.try_emplace(path, node).second) bytes_ += sizeof(Node) + path.size();
   return name;
 }
 
@@ -135,7 +132,7 @@ PathTree::Node& PathTree::add_value(Node& place, std::string_view value) {
 void PathTree::fold(Node& place) {
   constexpr std::uint64_t kShareKept = 20;
   place.is_folded = true;
-  settled_pages_.clear();
+  named_pages_.clear();
   for (auto& [value, node] : place.values) {
     if (!node->looks_variable || (node->hits >= kProvingHits && node->hits * kShareKept >= place.hits)) continue;
     *node = {.place = &place, .hits = node->hits, .looks_variable = true};

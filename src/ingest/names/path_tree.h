@@ -55,10 +55,9 @@ class PathTree {
   };
 
   Node root_;
-  std::size_t bytes_ = 0;  // Of the nodes and the settled pages; at least what they take.
-  // The last node of each page whose values are all named and proven. Its hits need only be counted, with no search.
-  TextMap<Node*> settled_pages_;
-  TextMap<Stray> strays_;  // Paths that have only been turned away.
+  std::size_t bytes_ = 0;       // Of the nodes and the named pages; at least what they take.
+  TextMap<Node*> named_pages_;  // A cache of the paths that are their own names, each with its last node.
+  TextMap<Stray> strays_;       // Paths that have only been turned away.
   std::size_t named_strays_ = 0;
 };
 
