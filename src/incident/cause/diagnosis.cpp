@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 
+#include "incident/cause/cause_search.h"
 #include "incident/cause/finding.h"
 #include "incident/cause/losses.h"
 #include "incident/expectation/habits.h"
@@ -182,7 +183,7 @@ void Diagnosis::judge(const Symptom& symptom, std::span<Finding* const> known, E
   }
   if (verdict != Verdict::confirmed) return put_off(symptom);
   const Cause cause =
-      investigation.find_cause({&symptom.key, 1}, symptom.gradual).value_or(Cause{.scope = as_scope(symptom.key)});
+      find_cause(investigation, {&symptom.key, 1}, symptom.gradual).value_or(Cause{.scope = as_scope(symptom.key)});
   is_large(symptom, cause, investigation, evidence.table) ? open(symptom, cause, evidence) : put_off(symptom);
 }
 
@@ -287,7 +288,7 @@ void Diagnosis::renew_cause(Finding& finding, const Evidence& evidence) {
   const Investigation investigation(evidence.table, evidence.services, signal, causes_of(known));
   std::vector<Key> keys = finding.cause.scope;
   if (kind_of(signal) == Kind::slower) std::ranges::copy(finding.cause.timer, std::back_inserter(keys));
-  const std::optional<Cause> cause = investigation.find_cause(keys, witness.gradual);
+  const std::optional<Cause> cause = find_cause(investigation, keys, witness.gradual);
   if (!cause || !investigation.shift(*cause).exceeds(0, kTuning.errors_to_agree)) return;
   // With other findings taken out, what is left may lead somewhere else altogether.
   const bool is_nested = std::ranges::includes(cause->scope, finding.cause.scope) ||

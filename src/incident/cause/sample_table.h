@@ -122,6 +122,11 @@ class SampleTable {
   return std::ranges::find(terms, wanted) != terms.end();
 }
 
+[[nodiscard]] inline Terms joined(Terms a, const Terms& b) {
+  a.insert(a.end(), b.begin(), b.end());
+  return a;
+}
+
 [[nodiscard]] inline bool has_all(std::span<const Term> terms, std::span<const Term> wanted) {
   return std::ranges::all_of(wanted, [&](Term term) { return has(terms, term); });
 }
