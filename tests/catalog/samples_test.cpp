@@ -37,6 +37,21 @@ TEST_CASE_METHOD(Stack, "a quiet site's sample has every request, with its tags 
   CHECK(query("SELECT COUNT(*) FROM request_samples") == Rows{"0"});
 }
 
+TEST_CASE_METHOD(Stack, "samples that share some of their texts each keep their own") {
+  std::mt19937 random(Catch::rngSeed());
+  const std::array texts{"a", "b"};
+  const auto any = [&] { return texts[random() % texts.size()]; };
+  for (int i = 0; i < 400; ++i, clock.advance(100ms)) {
+    Request request{.script = any(), .time = static_cast<float>(i), .host = any(), .schema = any()};
+    if (random() % 2 == 0) request.tags = {{any(), any()}};
+    send(request.datagram());
+  }
+  const auto rows_of = [this](std::string_view table) {
+    return query(fmt::format("SELECT req_time, script_name, hostname, `schema`, tags FROM {} ORDER BY 1", table));
+  };
+  CHECK(rows_of("request_samples") == rows_of("requests"));
+}
+
 TEST_CASE("weights add up to the traffic of any tag, and rare, slow and failed requests are favoured") {
   Stack stack(small_sample(10min));
   std::mt19937 random(1);

@@ -1,6 +1,7 @@
 // The quick ways to an answer, each against a statement that means the same and cannot take them.
 
 #include <random>
+#include <thread>
 
 #include "catalog/helpers.h"
 #include "pinbad/base/text.h"
@@ -61,6 +62,10 @@ TEST_CASE_METHOD(Traffic, "names, views, sorts and ranks give what the plain way
       "SELECT a.id, b.hostname REGEXP '^w.b1' FROM requests a LEFT JOIN requests b ON b.id = a.id * 2 ORDER BY 1",
       "SELECT time, hostname, req_count FROM timeline_by_hostname WHERE hostname = 'web1' ORDER BY 1, BINARY hostname",
       "SELECT * FROM timeline_by_script_name WHERE script_name = '/7' AND time > NOW() - INTERVAL 10 MINUTE",
+      "SELECT script_name, SUM(req_count), MAX(time) FROM timeline_by_script_name WHERE script_name LIKE '%1_' GROUP "
+      "BY 1",
+      "SELECT time, req_per_sec, error_count FROM timeline_by_script_name WHERE script_name NOT REGEXP '^/.2'",
+      "SELECT req_time_total FROM timeline_by_script_name WHERE script_name LIKE '/1%' ORDER BY 1 DESC LIMIT 9",
       "SELECT * FROM two WHERE hostname = 'web1' AND script_name = '/7'",
       "SELECT name, mean, name FROM two WHERE name LIKE '%2/1%' ORDER BY mean DESC, 1 LIMIT 5",
       "SELECT b.name, a.n FROM (SELECT script_name, COUNT(*) n FROM requests GROUP BY 1 LIMIT 3, 20) a "
@@ -81,12 +86,15 @@ TEST_CASE_METHOD(Traffic, "names, views, sorts and ranks give what the plain way
     }
   }
   for (const char* function : {"ROW_NUMBER", "RANK"}) {
-    for (const char* window : {"PARTITION BY script_name ORDER BY req_time DESC", "ORDER BY hostname, status DESC",
-                               "PARTITION BY hostname, status ORDER BY `schema`, script_name DESC",
-                               "PARTITION BY `schema` ORDER BY time", "PARTITION BY script_name"}) {
-      statements.push_back(
-          fmt::format("SELECT * FROM (SELECT id, {}() OVER ({}) place FROM requests WHERE id % 7) t WHERE place <= 3",
-                      function, window));
+    for (const char* window :
+         {"PARTITION BY script_name ORDER BY req_time DESC", "ORDER BY hostname, status DESC",
+          "PARTITION BY hostname, status ORDER BY `schema`, script_name DESC", "PARTITION BY `schema` ORDER BY time",
+          "PARTITION BY script_name", "PARTITION BY hostname ORDER BY time DESC",
+          "PARTITION BY status ORDER BY NULLIF(req_time, 0), id DESC",
+          "PARTITION BY status ORDER BY 9007199254740000000 + id DESC"}) {
+      statements.push_back(fmt::format(
+          "SELECT * FROM (SELECT id, script_name, {}() OVER ({}) place FROM requests WHERE id % 7) t WHERE place <= 3",
+          function, window));
     }
   }
   for (const std::string& statement : statements) {
@@ -97,6 +105,21 @@ TEST_CASE_METHOD(Traffic, "names, views, sorts and ranks give what the plain way
     query("SET sql_shortcuts = OFF");
     CHECK(quick == query(statement));
   }
+}
+
+TEST_CASE("a builder with no thread of its own gives several readers what one with a thread does") {
+  std::vector<Rows> answers;
+  for (const bool has_own_thread : {true, false}) {
+    Stack stack({.builder = {.has_own_thread = has_own_thread}});
+    for (int i = 0; i < 500; ++i, stack.clock.advance(std::chrono::seconds(1))) {
+      stack.send(Request{.script = fmt::format("/{}", i % 7)}.datagram());
+      const std::jthread other([&] { stack.builder.catch_up(); });
+      if (i % 50 == 0) CHECK(stack.query("SELECT SUM(req_count) FROM timeline") == Rows{std::to_string(i + 1)});
+    }
+    answers.push_back(stack.query("SELECT script_name, req_count FROM report_by_hostname_and_script ORDER BY 1"));
+  }
+  CHECK(answers[0].size() == 7);
+  CHECK(answers[0] == answers[1]);
 }
 
 TEST_CASE_METHOD(Stack, "a name is found among raw requests in each spelling that equals it") {

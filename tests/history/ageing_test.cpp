@@ -45,6 +45,7 @@ struct OldSite : Machine {
            {"script_name, SUM(req_count), ROUND(SUM(req_time_total), 4), PERCENTILE(req_time_histogram, 95) "
             "FROM timeline_by_script_name WHERE {} GROUP BY 1",
             "SUM(req_count) FROM timeline_by_script_name WHERE script_name = '/home' AND {}",
+            "time, script_name, req_count FROM timeline_by_script_name WHERE script_name LIKE '/c%' AND {}",
             "SUM(n), MAX(m) FROM v WHERE {}"}) {
         const std::string statement = "SELECT " + fmt::format(fmt::runtime(select), range);
         CAPTURE(statement);

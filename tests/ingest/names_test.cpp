@@ -117,6 +117,16 @@ TEST_CASE("a place that takes ever-new values folds, and the pages beside them k
   CHECK(site.name("/blog/search") == "/blog/search");
 }
 
+TEST_CASE("when a place folds, a slug keeps its name only if it has much of the traffic") {
+  std::mt19937 random(1);
+  NamedSite site;
+  for (int i = 0; i < 1000; ++i) site.name("/blog/the-front-page");
+  for (int i = 0; i < 20; ++i) CHECK(site.name("/blog/an-old-post") == "/blog/an-old-post");
+  for (int i = 0; i < 100; ++i) site.name("/blog/a-b-" + random_word(random));
+  CHECK(site.name("/blog/the-front-page") == "/blog/the-front-page");
+  CHECK(site.name("/blog/an-old-post") == "/blog/{id}");
+}
+
 TEST_CASE("a fixed set of pages has its names, also if they look like slugs") {
   NamedSite site;
   for (int round = 0; round < 20; ++round) {

@@ -1,5 +1,6 @@
 #include "sql/context/text_numbers.h"
 
+#include <random>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,27 @@ TEST_CASE("once there is no room, a new text gets no number and the old ones kee
   CHECK(count < 20'000);
   CHECK(numbers.of(prefix + std::to_string(count)) == kNoId);
   for (std::uint32_t i = 0; i < count; ++i) REQUIRE(numbers.of(prefix + std::to_string(i)) == i);
+}
+
+TEST_CASE("a run of rows gets the numbers that its texts get one by one") {
+  std::mt19937 random(Catch::rngSeed());
+  TextNumbers numbers(std::pmr::new_delete_resource());
+  // The last runs meet a table that is full.
+  for (int run = 0; run < 600; ++run) {
+    std::vector<std::string> texts(random() % (TextNumbers::kRunMax + 1));
+    std::vector<std::array<Value, 2>> cells(texts.size());
+    std::vector<const Value*> rows;
+    for (std::size_t i = 0; i < texts.size(); ++i) {
+      if (random() % 20 != 0) texts[i] = std::string(random() % 40, '/') + std::to_string(random() % 2000);
+      if (random() % 20 != 0) cells[i][1] = Value::of_text(texts[i]);
+      rows.push_back(cells[i].data());
+    }
+    const TextNumbers::Run together = numbers.of(rows, 1);
+    for (std::size_t i = 0; i < texts.size(); ++i) {
+      REQUIRE(together[i] == (cells[i][1].is_null() ? kNoId : numbers.of(texts[i])));
+    }
+  }
+  CHECK(numbers.of("one too many") == kNoId);
 }
 
 }  // namespace
