@@ -50,9 +50,9 @@ inline bool TextNumbers::Entry::has(const Words& others, std::size_t other_size)
 
 // Each loop fetches what the next one reads: first the slots, and then their entries.
 [[gnu::flatten]] TextNumbers::Run TextNumbers::of(std::span<const Value* const> rows, std::size_t slot) {
-  if (entries_.empty()) std::ignore = add("");
-  Run numbers;                       // NOLINT(*-member-init): filled as far as it is read.
-  std::array<Words, kRunMax> words;  // NOLINT(*-member-init)
+  if (entries_.empty()) std::ignore = add("");  // So there are slots, and an empty one can stand for entry 0.
+  Run numbers;                                  // NOLINT(*-member-init): filled as far as it is read.
+  std::array<Words, kRunMax> words;             // NOLINT(*-member-init)
   for (std::size_t i = 0; i < rows.size(); ++i) {
     words[i] = words_of(rows[i][slot].has_bytes() ? rows[i][slot].text() : "");
     numbers[i] = hash_of(words[i]) & (slots_.size() - 1);

@@ -29,8 +29,8 @@ class TextNumbers {
   // kNoId for a new text once there is no room, which is within 2 MiB. The answer for a text never changes.
   [[nodiscard]] std::uint32_t of(std::string_view text);
 
-  // The same for the value at `slot` of each row, with kNoId for NULL. Among thousands of texts it is several times as
-  // quick, since the rows wait for memory together.
+  // The same for the value at `slot` of each row, with kNoId for NULL. Among thousands of texts it takes half the
+  // time, since the rows wait for memory together.
   [[nodiscard]] Run of(std::span<const Value* const> rows, std::size_t slot);
 
  private:

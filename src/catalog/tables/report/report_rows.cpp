@@ -151,7 +151,11 @@ class ReportCursor final : public sql::Cursor {
         run_.resize(position_.extend_run(rows_max));
         std::iota(run_.begin(), run_.end(), 0);
         last_of_run_ = run_.back();
-        if (bar_) std::erase_if(run_, [this](std::size_t place) { return position_.select(place), !passes_bar(); });
+        const auto misses_bar = [this](std::size_t place) {
+          position_.select(place);
+          return !passes_bar();
+        };
+        if (bar_) std::erase_if(run_, misses_bar);
         position_.select(last_of_run_);
       }
     }
