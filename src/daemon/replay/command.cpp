@@ -32,7 +32,7 @@ DataOptions replay_options(const ReplayArguments& arguments, const Config& confi
   options.pool.shards = 1;
   if (arguments.statements.empty() && !arguments.serve) {
     // Only the user's statements read raw requests, slow requests, reports and old fine steps.
-    options.pool.memory = std::min(options.pool.memory, 8 * kMiB);
+    options.pool.memory = std::min(options.pool.memory, 16 * kMiB);
     options.builder.slow_requests_per_script = 0;
     options.catalog.starts_main_reports = false;
     if (!config.settings.keep_history)

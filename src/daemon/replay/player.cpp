@@ -28,7 +28,7 @@ Player::Player(ingest::Recording& recording, const DataOptions& options, const i
     : recording_(recording),
       step_(options.catalog.timeline_step),
       stride_(stride_for(options.catalog)),
-      unread_bytes_max_(std::min(options.pool.memory / 4, 2 * kMiB)),
+      unread_bytes_max_(std::min(options.pool.memory / 8, 2 * kMiB)),
       origin_(set_to(round_down(recording.first(), std::chrono::seconds(1)), clock_)),
       data_(paced_by_player(options), rules, clock_, log) {
   data_.restore();
