@@ -15,6 +15,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/e2e"))
@@ -99,7 +100,7 @@ def goaccess(log: Path, lines: int) -> Cost:
 def by_turns(*runs: Callable[[], Cost]) -> list[Cost]:
     """Of each, the run with the median CPU. They take turns, since a machine's speed drifts."""
     rounds = [[run() for run in runs] for _ in range(ROUNDS)]
-    return [sorted(costs, key=lambda cost: cost.cpu)[ROUNDS // 2] for costs in zip(*rounds)]
+    return [sorted(costs, key=attrgetter("cpu"))[ROUNDS // 2] for costs in zip(*rounds)]
 
 
 def main() -> None:
