@@ -31,7 +31,7 @@ std::size_t find_fixed_text(std::string_view line, std::string_view fixed, std::
   for (; at != kNowhere && fixed.size() <= line.size() - at; at = line.find(fixed[0], at + 1)) {
     std::size_t same = 1;
     while (same < fixed.size() && line[at + same] == fixed[same]) ++same;
-    if (same == fixed.size() && !(fixed[0] == '"' && is_escaped(line, at))) return at;
+    if (same == fixed.size() && (fixed[0] != '"' || !is_escaped(line, at))) return at;
   }
   return kNowhere;
 }
