@@ -22,6 +22,11 @@ class Carried {
   void retain(Context& context, std::span<const std::uint32_t> rows);  // Forgets the others.
   void load(std::size_t row);
   [[gnu::always_inline]] void prefetch(std::size_t row) const { rows_->prefetch(row); }
+  [[gnu::always_inline]] void prefetch_bytes(std::size_t row) const {  // Those that its values point at.
+    for (const Value& value : (*rows_)[row]) {
+      if (value.has_bytes()) __builtin_prefetch(value.text().data());
+    }
+  }
   [[nodiscard]] Inputs inputs() const { return inputs_of(exprs_); }
   void clear();  // The values are NULL until the next load().
   [[nodiscard]] std::size_t size() const { return rows_ ? rows_->size() : 0; }

@@ -280,6 +280,7 @@ void Windows::keep_leaders(const Producer& produce, Join* sole_stage, double ran
   KeyTable partitions(context_, collations_of(function.partition_by));
   KeyReader partition_key(rows_, function.partition_by);
   KeyReader order_key(rows_, function.order_by);
+  std::vector<std::pair<std::uint32_t, const Value*>> admitted;  // Rows of a run, each after its place.
   // Short loops with no branch to guess let the processor work on several rows at once.
   const auto offer_run = [&](const RowRun& run) {
     TextNumbers::Run partition_of = run.numbers_of(context_, partition_key.sole_column());
@@ -294,12 +295,19 @@ void Windows::keep_leaders(const Producer& produce, Join* sole_stage, double ran
       count += static_cast<std::size_t>(!leaders.misses_bar(partition_of[i], order_key.of(run.rows[i])));
     }
     for (const std::uint32_t i : std::span(hopeful).first(count)) leaders.prefetch(partition_of[i]);
+    admitted.clear();
     for (const std::uint32_t i : std::span(hopeful).first(count)) {
       const std::optional<std::uint32_t> place = leaders.admit(partition_of[i], order_key.of(run.rows[i]));
-      if (!place) continue;
-      run.source.stored = run.rows[i];
+      if (place) admitted.emplace_back(*place, run.rows[i]);
+      if (place && *place < rows_.size()) rows_.prefetch(*place);
+    }
+    for (const auto& [place, row] : admitted) {
+      if (place < rows_.size()) rows_.prefetch_bytes(place);
+    }
+    for (const auto& [place, row] : admitted) {
+      run.source.stored = row;
       rows_.read(context_);
-      rows_.keep_at(context_, *place);
+      rows_.keep_at(context_, place);
     }
   };
   if (sole_stage == nullptr || !partition_key.is_in_runs() || !order_key.is_in_runs() ||
