@@ -104,9 +104,8 @@ std::string_view without_byte_order_mark(std::string_view text) {
 }
 
 std::string_view trim(std::string_view text) {
-  while (!text.empty() && absl::ascii_isspace(text.front())) text.remove_prefix(1);
-  while (!text.empty() && absl::ascii_isspace(text.back())) text.remove_suffix(1);
-  return text;
+  const absl::string_view trimmed = absl::StripAsciiWhitespace(to_abseil(text));
+  return {trimmed.data(), trimmed.size()};
 }
 
 std::optional<std::string> nearest_name(std::string_view name, std::span<const std::string> candidates) {

@@ -59,8 +59,7 @@ constexpr auto kPositionFunctions = std::to_array<PositionFunction>({
 // Gives the values of a window's keys, for the current row or for one of a table's run.
 class KeyReader {
  public:
-  KeyReader(const Carried& rows, const Exprs& keys)
-      : keys_(keys), sole_column_(keys.size() == 1 ? rows.origin_of(keys[0]) : nullptr), values_(keys.size()) {
+  KeyReader(const Carried& rows, const Exprs& keys) : keys_(keys), values_(keys.size()) {
     for (const Expr* key : keys) {
       if (const ColumnRef* column = as_table_column(rows.origin_of(key))) slots_.push_back(column->slot);
     }
@@ -70,9 +69,6 @@ class KeyReader {
     eval_all(context, keys_, values_);
     return values_;
   }
-
-  // Null unless there is just one key, and that is one of the stage before.
-  [[nodiscard]] const Expr* sole_column() const { return sole_column_; }
 
   // Whether each key is just a column of a table, as of() requires.
   [[nodiscard]] bool is_in_runs() const { return slots_.size() == keys_.size(); }
@@ -84,7 +80,6 @@ class KeyReader {
 
  private:
   const Exprs& keys_;
-  const Expr* sole_column_;
   std::vector<std::size_t> slots_;
   std::vector<Value> values_;
 };
@@ -131,6 +126,7 @@ class WindowFunction final : public Expr {
       partition_of[i] = static_cast<std::uint32_t>(partitions.insert(partition_key.current(context_)).index);
     }
     auto [rows, ends] = sort_by_partition(std::move(partition_of), partitions.size());
+    partitions.clear();  // Sorting and the results need the memory.
     result_bytes_.clear();
     results_.resize(rows_.size());
     std::uint32_t begin = 0;
@@ -280,10 +276,11 @@ void Windows::keep_leaders(const Producer& produce, Join* sole_stage, double ran
   KeyTable partitions(context_, collations_of(function.partition_by));
   KeyReader partition_key(rows_, function.partition_by);
   KeyReader order_key(rows_, function.order_by);
+  const Expr* sole_key = function.partition_by.size() == 1 ? rows_.origin_of(function.partition_by[0]) : nullptr;
   std::vector<std::pair<std::uint32_t, const Value*>> admitted;  // Rows of a run, each after its place.
   // Short loops with no branch to guess let the processor work on several rows at once.
   const auto offer_run = [&](const RowRun& run) {
-    TextNumbers::Run partition_of = run.numbers_of(context_, partition_key.sole_column());
+    TextNumbers::Run partition_of = run.numbers_of(context_, sole_key);
     for (std::size_t i = 0; i < run.rows.size(); ++i)
       partition_of[i] =
           static_cast<std::uint32_t>(partitions.insert(partition_key.of(run.rows[i]), partition_of[i]).index);
