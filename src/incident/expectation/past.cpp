@@ -30,6 +30,15 @@ std::optional<double> rate_in(const Series& series, Interval time) {
 
 }  // namespace
 
+void FadingRate::add(double requests, double covered, double site_steps) {
+  const double steps = requests_ == 0 ? covered : site_steps - site_steps_;
+  const double kept =
+      std::max(1 - std::max(requests / kTuning.baseline_requests, steps / kTuning.rate_baseline_max), 0.0);
+  requests_ = kept * requests_ + requests;
+  steps_ = kept * steps_ + std::min(steps, kTuning.rate_baseline_max);
+  site_steps_ = site_steps;
+}
+
 Past::Past(const FinderOptions& options, MemoryBudget& memory, std::size_t bytes_max, const LongMemory& habits)
     : options_(options), lease_(memory), bytes_max_(bytes_max) {
   for (const auto& [key, own] : habits) {
@@ -68,9 +77,8 @@ std::span<Past::Item* const> Past::add(const ClosedStep& step) {
     }
     Entry& entry = found->second;
     catch_up(entry).series.add(period_of(counts, time, site), scratch_);
-    const double weight = std::min(site.steps / kTuning.baseline_min, 1.0);
-    entry.rate += weight * (counts.requests / std::max(site.steps, 1.0) - entry.rate);
     entry.counted.add(site);
+    entry.rate.add(counts.requests, site.steps, entry.counted.steps);
     entry.until = time.to;
     charge(*found);
     to_examine_.push_back(&*found);
@@ -83,7 +91,8 @@ std::span<Past::Item* const> Past::add(const ClosedStep& step) {
   const auto examine_if_missed = [&](Item& item) {
     const double idle = options_.steps_in(now_ - item.second.series.last_seen());
     if (idle == 0 || idle > rule_of(Signal::falling_rate).longest) return;
-    if (2 * idle * item.second.rate < kTuning.rate_change_min && item.first.dimension != Dimension::all) return;
+    if (2 * idle * item.second.rate.per_step() < kTuning.rate_change_min && item.first.dimension != Dimension::all)
+      return;
     catch_up(item.second);
     to_examine_.push_back(&item);
   };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -18,6 +19,20 @@ struct KeyPast {
   Habits habits;
 };
 
+// About the rate of the baseline that ends with a key's last request. It tells when a silence is worth a search.
+class FadingRate {
+ public:
+  // The key had `requests` in a step of the length `covered`, and the site has now had `site_steps`.
+  void add(double requests, double covered, double site_steps);
+
+  [[nodiscard]] double per_step() const { return requests_ / std::max(steps_, 1.0); }
+
+ private:
+  double requests_ = 0;
+  double steps_ = 0;
+  double site_steps_ = 0;  // At the last request.
+};
+
 // The past of each key that has had traffic lately, as far as memory allows. A step costs nothing for the keys that it
 // lacks: their empty steps are added when they are next looked at.
 class Past {
@@ -27,7 +42,7 @@ class Past {
     friend Past;
     Sums counted;  // The site's steps and requests, as far as the series has them.
     WallTime until;
-    double rate = 0;  // Lately, in requests a step.
+    FadingRate rate;
     std::size_t bytes = 0;
   };
   using Item = std::pair<const Key, Entry>;

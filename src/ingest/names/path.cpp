@@ -102,7 +102,8 @@ bool has_token(std::string_view text) {
     if (static_cast<std::size_t>(end - run) >= kRunMin && is_token({run, end})) return true;
     run = std::find_if(end, text.end(), ascii_isalnum);
   }
-  return text.size() >= kMixedMin && Letters(text).has_random_case();  // Base64 has - and _ among its digits.
+  // Base64 has - and _ among its digits.
+  return text.size() >= kMixedMin && std::ranges::any_of(text, ascii_isupper) && Letters(text).has_random_case();
 }
 
 // Not /@ann, logo@2x.png or react@18.2.0.
@@ -123,8 +124,8 @@ bool is_number(std::string_view stem) {
          (std::ranges::count(stem, ':') >= 2 && has_only("0123456789abcdefABCDEF:"));
 }
 
-// The length of the whole segments at the start of `path` that are short words in small letters, with their slashes.
-// Most segments are such, and need no closer look.
+// The length of the whole segments at the start of `path` that have only short words in small letters, with their
+// slashes. Most segments are such, and need no closer look.
 std::size_t plain_length(std::string_view path) {
   constexpr std::size_t kTokenOfLettersMin = 16;
   static constexpr auto kIsPlain = [] {
@@ -133,10 +134,10 @@ std::size_t plain_length(std::string_view path) {
       is_plain[static_cast<unsigned char>(c)] = true;
     return is_plain;
   }();
-  std::size_t whole = 0;
+  std::size_t letters = 0;  // In a row.
   for (std::size_t i = 0; i < path.size(); ++i) {
-    whole = std::max(whole, (i + 1) * static_cast<std::size_t>(path[i] == '/'));  // A branch would be guessed wrong.
-    if (!kIsPlain[static_cast<unsigned char>(path[i])] || i + 1 - whole >= kTokenOfLettersMin) return whole;
+    letters = (letters + 1) * static_cast<std::size_t>(path[i] >= 'a');  // A branch would be guessed wrong.
+    if (!kIsPlain[static_cast<unsigned char>(path[i])] || letters == kTokenOfLettersMin) return path.rfind('/', i) + 1;
   }
   return path.size();
 }
