@@ -73,7 +73,9 @@ class Cost:
         return f"| {name} | {self.cpu:.1f} s | {self.wall:.1f} s | {self.memory} MiB |"
 
 
-def cost_of(command: Sequence[str | Path]) -> Cost:
+def cost_of(command: Sequence[str | Path], log: Path) -> Cost:
+    """With `log` in the page cache, from which a kernel may have dropped it since the last run."""
+    subprocess.run(["cat", log], stdout=subprocess.DEVNULL, check=True)
     began = time.monotonic()
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
         assert process.stdout
@@ -84,7 +86,7 @@ def cost_of(command: Sequence[str | Path]) -> Cost:
 
 
 def replay(log: Path, lines: int) -> Cost:
-    cost = cost_of([BINARY, "replay", f"--access-log-format={FORMAT}", log])
+    cost = cost_of([BINARY, "replay", f"--access-log-format={FORMAT}", log], log)
     assert f"{lines:,} requests, and 0 skipped".encode() in cost.output, cost.output
     return cost
 
@@ -92,7 +94,7 @@ def replay(log: Path, lines: int) -> Cost:
 def goaccess(log: Path, lines: int) -> Cost:
     cost = cost_of([program("goaccess"), log, "--no-global-config", "--no-progress", "--output=json",
                     '--log-format=%h %^[%d:%t %^] "%r" %s %b "%R" "%u" %T', "--date-format=%d/%b/%Y",
-                    "--time-format=%T", *[f"--ignore-panel={panel}" for panel in OTHER_PANELS]])
+                    "--time-format=%T", *[f"--ignore-panel={panel}" for panel in OTHER_PANELS]], log)
     assert json.loads(cost.output)["general"]["valid_requests"] == lines
     return cost
 

@@ -35,8 +35,8 @@ class PinbaCatalog final : public Catalog {
         schema_(std::make_shared<const Schema>([this] { return factory_.default_tables(); })) {
     for (const TableRef& table : schema_->tables()) {
       const std::string& name = table->info().name.table;
-      const bool is_main = options_.starts_main_reports && (name == "info" || name == "report_by_script_name");
-      if (!starts_at_once(*table) && !is_main) continue;
+      const bool is_main = name == "info" || name == "report_by_script_name";
+      if (options_.serves_only_finder || (!starts_at_once(*table) && !is_main)) continue;
       sources_.builder.start(table->provider().report());
       always_running_[name] = table;
     }
@@ -238,6 +238,7 @@ class PinbaCatalog final : public Catalog {
   }
 
   std::vector<history::NamedTimeline> timelines_of(const Schema& schema) const {
+    if (options_.serves_only_finder) return {};
     std::vector<TableRef> tables;
     std::ranges::copy(always_running_ | std::views::values, std::back_inserter(tables));
     std::ranges::copy(schema.tables(), std::back_inserter(tables));

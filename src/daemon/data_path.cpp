@@ -28,13 +28,22 @@ pool::Pool reserve_pool(const pool::Options& options, Instant now) {
 
 std::vector<incident::WatchedTimeline> watched_timelines(const catalog::Options& options, report::Builder& builder) {
   using enum incident::Dimension;
-  const auto timeline = [&](const char* name) { return builder.acquire(catalog::timeline_spec(name, options)); };
+  const auto timeline = [&](const char* name) {
+    report::ReportRef report = builder.acquire(catalog::timeline_spec(name, options));
+    builder.start(report);
+    return report;
+  };
   return {{all, timeline("timeline")},
           {script_name, timeline("timeline_by_script_name")},
           {hostname, timeline("timeline_by_hostname")},
           {server_name, timeline("timeline_by_server_name")},
           {tag, timeline("timeline_by_tag")},
           {timer, timeline("timeline_by_timer")}};
+}
+
+incident::FinderOptions finder_options(const catalog::Options& options) {
+  return {options.timeline_step, std::max(options.timeline_history, options.timeline_coarse_history),
+          options.incident_thresholds};
 }
 
 // What comes from a sender that is not allowed, or is no request, was never the site's traffic.
@@ -59,7 +68,7 @@ DataPath::DataPath(const DataOptions& options, const ingest::Rules& rules, const
       intake(pool, rules, log),
       builder(pool, clock, options.builder, query_memory, log),
       notifier(clock, log),
-      incidents(watched_timelines(options.catalog, builder), options.catalog.incident_thresholds, builder, clock, log,
+      incidents(watched_timelines(options.catalog, builder), finder_options(options.catalog), builder, clock, log,
                 {[this] { return requests_dropped(intake.counters()); }, intake.late_requests()},
                 {[this](const incident::Incident& row) { return notifier.is_muted(row); },
                  [this](std::span<const incident::Incident> rows) { notifier.see(rows); }}),

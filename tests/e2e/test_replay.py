@@ -203,6 +203,24 @@ def test_the_whole_period_is_kept(write):
     for table in ["timeline", "timeline_by_script_name", "report_by_script_name"]:
         assert rows(f"SELECT SUM(req_count) FROM {table}", log) == [(12 * 144,)]
     assert rows("SELECT DATE(time) FROM timeline WHERE error_count > 0", log) == [("2026-03-29",)]
+    view = "CREATE MATERIALIZED VIEW v AS SELECT COUNT(*) AS n FROM requests; SELECT n FROM v"
+    assert rows(view, log) == [(12 * 144,)]
+
+
+def test_the_summary_has_the_whole_period_whatever_the_window_of_reports(write):
+    log = write("access.log", outage() + [line(600 * i, "/help") for i in range(4, 3 * 144)])
+    said = replay(FORMAT, "--pinba-stats-history=60", log).stdout
+    assert re.search(r"2026-03-29 .*/checkout .*fail", said) and re.search(r"4,800 +600 +/checkout", said)
+
+
+def test_a_log_with_ever_new_names_gets_its_summary(write):
+    log = write("routes.log", [json.dumps({"timestamp": START + i // 50, "time": 0.1,
+                                           "route": "/home" if i % 2 else f"/item/x{i}"}) + "\n"
+                               for i in range(200_000)])
+    said = replay("--query-memory=4M", log).stdout
+    assert re.search(r"50% +100 ms +100 ms +100,000 +0 +/home", said) and "__other__" not in said
+    said = replay("--pinba-report-memory=16M", log).stdout
+    assert re.search(r"100,000 +0 +/home", said) and "so the later ones count as __other__" in said
 
 
 def test_a_replay_becomes_a_daemons_history(write, start_daemon):

@@ -128,6 +128,48 @@ TEST_CASE_METHOD(OneKey, "symptom: five silent minutes in which 250 requests wer
   CHECK(kind_of(symptoms().front()) == Kind::silence);
 }
 
+TEST_CASE_METHOD(OneKey, "expectation: a silent page is searched once enough of its requests are missing") {
+  const KeyView page{Dimension::script_name, {}, "/page"};
+  const auto is_searched_after = [&](double requests) {
+    ClosedStep step{at_step(count++), 10s, {{{}, 10 + requests}}};
+    if (requests > 0) step.keys.push_back({page, requests});
+    return std::ranges::any_of(past.add(step), [&](const Past::Item* item) { return item->first.value == page.value; });
+  };
+  const auto steps_until_searched = [&] {
+    int steps = 1;
+    while (steps < 1000 && !is_searched_after(0)) ++steps;
+    return steps;
+  };
+  const auto serve = [&](int steps, int every, double requests) {
+    for (int i = 1; i <= steps; ++i) is_searched_after(i % every == 0 ? requests : 0);
+  };
+
+  SECTION("never, if it has few") {
+    serve(3000, 30, 1);
+    CHECK(steps_until_searched() == 1000);
+  }
+  SECTION("when 50 are") {
+    serve(1000, 2, 1);
+    CHECK(steps_until_searched() == Approx(100).margin(3));
+  }
+  SECTION("before 100 more are, after a straggler") {
+    serve(1000, 1, 1);
+    serve(80, 80, 1);
+    CHECK(steps_until_searched() < 100);
+  }
+  SECTION("within a quarter of an hour, if it has only lately become busy") {
+    serve(9000, 300, 1);
+    serve(180, 1, 2);
+    CHECK(steps_until_searched() < 90);
+  }
+  SECTION("as soon after time in which nobody listened") {
+    serve(100, 1, 10);
+    count += 1000;
+    serve(1, 1, 10);
+    CHECK(steps_until_searched() <= 8);
+  }
+}
+
 TEST_CASE("expectation: a long change around a nightly job does not take the job's place") {
   Habits habits;
   const auto job_on = [](int day) {

@@ -59,6 +59,8 @@ TEST_CASE("all spellings of a path are one, without its values and secrets") {
            {"/reset/c3k9xq-8f2a41d07be35c96a1f04d2e7b8c5a93", "/reset/{id}"},
            {"/t/eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.abc", "/t/{id}"},
            {"/static/app.3f2a41d0.js", "/static/{id}.js"},
+           {"/a-b/reset-abcdefabcdefabcd/c_d", "/a-b/{id}/c_d"},
+           {"/fonts/3f2a41d0.woff2", "/fonts/{id}.woff2"},
            {"/%7Eann/%7eann/%61%31", "/~ann/~ann/a1"},
            {"/%D0%BA%d0%be%D1%82", "/кот"},
            {"/a%2fb%3f%25%20%0a%e9%E2%80%AE%zz%", "/a%2Fb%3F%25%20%0A%E9%E2%80%AE%zz%"},

@@ -45,7 +45,8 @@ struct Options {
   std::size_t timeline_keys_max = 2000;          // In each step.
   std::vector<std::string> timeline_timer_tags;  // The keys of timeline_by_timer; if empty, the whole tag set.
   std::size_t tables_max = 2000;                 // Tables, views and databases that users define.
-  bool starts_main_reports = true;               // info and report_by_script_name. Otherwise their first read does.
+  // No built-in table starts before its first read, and timelines have no coarse steps, history or times of errors.
+  bool serves_only_finder = false;
   incident::Thresholds incident_thresholds;
 };
 

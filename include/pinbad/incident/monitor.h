@@ -37,8 +37,9 @@ struct Uncounted {
 // statement does, so the builder never waits for it. Thread-safe.
 class Monitor {
  public:
-  // The first of `timelines` is that of Dimension::all, and all have its steps. `builder` and `clock` must outlive it.
-  Monitor(std::vector<WatchedTimeline> timelines, const Thresholds& thresholds, report::Builder& builder,
+  // The first of `timelines` is that of Dimension::all, and all have the step of `options`. `builder` and `clock` must
+  // outlive it.
+  Monitor(std::vector<WatchedTimeline> timelines, const FinderOptions& options, report::Builder& builder,
           const Clock& clock, Log log, Uncounted uncounted, Observer observer = {});
 
   // Goes on from an earlier run. Steps that are older than the monitor only teach it the baselines.

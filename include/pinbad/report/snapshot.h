@@ -109,7 +109,7 @@ struct Snapshot {
     return id == kMissingText ? std::nullopt : std::optional((*text_pages)[id / kPageIds]->text(id));
   }
 
-  // Of an additive measure, over all that the report holds.
+  // Of an additive measure, over all that the report holds. A timeline has totals only of its count.
   [[nodiscard]] double total(RowId row, std::size_t measure) const {
     return has_whole_totals() ? static_cast<double>(low_bits(row, measure)) : total_of_parts(row, measure);
   }

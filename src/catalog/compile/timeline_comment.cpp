@@ -65,7 +65,7 @@ std::optional<ReportLayout> compile_timeline(std::string_view comment, const Opt
   layout.spec.retention = {.kind = report::Retention::Kind::timeline,
                            .length = options.timeline_history,
                            .step = options.timeline_step,
-                           .coarse_length = options.timeline_coarse_history,
+                           .coarse_length = options.serves_only_finder ? Duration() : options.timeline_coarse_history,
                            .coarse_step = options.timeline_coarse_step,
                            .keys_max = options.timeline_keys_max};
   layout.show_step();
@@ -87,7 +87,7 @@ std::optional<ReportLayout> compile_timeline(std::string_view comment, const Opt
     show_requests(layout);
   }
   // Pages and sites have objectives, for which a request that is both slow and failed must count once.
-  if (by.empty() || by == "script_name" || by == "server_name" || is_by_pair) {
+  if (!options.serves_only_finder && (by.empty() || by == "script_name" || by == "server_name" || is_by_pair)) {
     layout.show_histogram("error_time_histogram", Kind::histogram, {.weight = field("is_error")});
     layout.columns.back().column.invisible = true;
   }

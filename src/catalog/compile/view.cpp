@@ -44,9 +44,10 @@ class ViewCompiler {
     layout_.spec.keeps_missing_tags = true;
     report::Retention& retention = layout_.spec.retention;
     retention.length = view.window.value_or(view.step ? options.timeline_history : options.window);
+    if (!view.window && !view.step) return;  // It has the window of the classic reports, however long that is.
     if (!view.window && origin == Origin::stored) {
-      const Duration longest = std::min(std::min(view.step.value_or(kWindowMax), kWindowMax) * kStepsMax, kWindowMax);
-      retention.length = std::min(std::max(retention.length, view.step.value_or(Duration(0))), longest);
+      const Duration longest = std::min(std::min(*view.step, kWindowMax) * kStepsMax, kWindowMax);
+      retention.length = std::min(std::max(retention.length, *view.step), longest);
     }
     if (retention.length > kWindowMax) refuse_view("its WINDOW is longer than a year");
     if (!view.step) return;

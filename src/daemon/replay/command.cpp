@@ -30,20 +30,22 @@ DataOptions replay_options(const ReplayArguments& arguments, const Config& confi
                            const std::filesystem::path& scratch) {
   DataOptions options = config.settings;
   options.pool.shards = 1;
-  if (arguments.statements.empty() && !arguments.serve) {
-    // Only the user's statements read raw requests, slow requests, reports and old fine steps.
+  options.catalog.datadir = scratch;
+  const bool has_readers = !arguments.statements.empty() || arguments.serve;
+  if (!has_readers) {
+    // Only the user's statements read raw requests and slow requests.
     options.pool.memory = std::min(options.pool.memory, 16 * kMiB);
     options.builder.slow_requests_per_script = 0;
-    options.catalog.starts_main_reports = false;
-    if (!config.settings.keep_history)
-      options.catalog.timeline_history =
-          std::min(options.catalog.timeline_history, Player::kFineStepsMin * options.catalog.timeline_step);
+  }
+  options.catalog.serves_only_finder = !has_readers && !config.settings.keep_history;
+  if (options.catalog.serves_only_finder) {
+    options.catalog.timeline_history =
+        std::min(options.catalog.timeline_history, Player::kFineStepsMin * options.catalog.timeline_step);
+  } else if (const std::filesystem::path definitions = config.settings.catalog.datadir / catalog::kDefinitionsFileName;
+             !config.settings.datadir.empty() && exists(definitions)) {
+    copy(definitions, scratch);  // The user's tables and views are filled too.
   }
   if (!config.given.contains("pinba_stats_history")) options.builder.window = options.catalog.window = kForEver;
-  options.catalog.datadir = scratch;
-  // The user's tables and views are filled too.
-  const std::filesystem::path definitions = config.settings.catalog.datadir / catalog::kDefinitionsFileName;
-  if (!config.settings.datadir.empty() && exists(definitions)) copy(definitions, scratch);
   options.history = {
       .directory = history::directory_in(scratch), .length = kForEver, .disk = SIZE_MAX, .is_scratch = true};
   return options;
@@ -86,7 +88,8 @@ void save_if_needed(history::History& history, bool is_kept) {
   if (const auto saved = history.save(); !saved) throw Failure(saved.error());
 }
 
-void print_result(const ReplayArguments& arguments, const ingest::Recording& recording, sql::Engine& engine) {
+void print_result(const ReplayArguments& arguments, const ingest::Recording& recording, sql::Engine& engine,
+                  const std::optional<PageTotals>& pages) {
   Console console(engine);
   const ingest::ReadingNotes& notes = recording.notes();
   if (arguments.json || !arguments.statements.empty()) fmt::print(stderr, "{}", describe_shortcomings(notes));
@@ -95,11 +98,11 @@ void print_result(const ReplayArguments& arguments, const ingest::Recording& rec
   }
   if (arguments.statements.empty()) {
     console.print_tables("SET time_zone = '+00:00'");
-    if (arguments.json) {
-      console.print_json(console.select_all("incidents") + " ORDER BY started, id");
+    if (pages) {
+      fmt::print("{}{}\n{}\n{}", describe_input(recording), describe_shortcomings(notes), describe_incidents(console),
+                 describe_pages(*pages, notes.without_time < notes.requests));
     } else {
-      fmt::print("{}{}{}", describe_input(recording), describe_shortcomings(notes),
-                 describe_findings(console, notes.without_time < notes.requests));
+      console.print_json(console.select_all("incidents") + " ORDER BY started, id");
     }
   }
   if (std::fflush(stdout) != 0) throw std::system_error(errno, std::generic_category(), "cannot write the result");
@@ -131,13 +134,15 @@ void run_replay(std::span<const std::string> words, const Environment& environme
   Player player(recording, options, rules, log);
   Viewer viewer(player.data(), player.end(), config.settings, log);
   if (arguments.serve) viewer.listen(config, security);
+  std::optional<PageTotals> pages;  // For the summary.
+  if (arguments.statements.empty() && !arguments.json) pages.emplace(player.data().builder, kForEver);
   play(player);
   save_if_needed(*player.data().history, transfer != nullptr);
   if (transfer) {
     value_or_fail(std::exchange(transfer, nullptr)->add(options.history.directory));
     fmt::print(stderr, "The history in {} now has this period.\n", config.settings.datadir);
   }
-  print_result(arguments, recording, viewer.engine());
+  print_result(arguments, recording, viewer.engine(), pages);
   if (arguments.serve)
     scratch.wait_for_signal([&] { fmt::print(stderr, "\n{}\nCtrl-C ends it.\n", viewer.start(player.start())); });
 } catch (const std::system_error& error) {

@@ -11,16 +11,19 @@ namespace pinbad::daemon {
 namespace {
 
 // With commas between the thousands.
-std::string grouped(std::string digits) {
+std::string grouped(std::uint64_t number) {
+  std::string digits = std::to_string(number);
   for (std::size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
   return digits;
 }
 
 std::string counted(std::uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", grouped(std::to_string(count)), noun, count == 1 ? "" : "s");
+  return fmt::format("{} {}{}", grouped(count), noun, count == 1 ? "" : "s");
 }
 
-std::string length_text(double seconds) {
+std::string length_text(std::optional<Duration> length) {
+  if (!length) return "-";
+  const double seconds = to_seconds(*length);
   constexpr double kMinute = 60;
   constexpr double kHour = 60 * kMinute;
   constexpr double kDay = 24 * kHour;
@@ -29,39 +32,6 @@ std::string length_text(double seconds) {
   if (seconds < 2 * kMinute) return fmt::format("{:.1f} s", seconds);
   if (seconds < 2 * kHour) return fmt::format("{:.0f} min", seconds / kMinute);
   return seconds < 2 * kDay ? fmt::format("{:.1f} h", seconds / kHour) : fmt::format("{:.1f} days", seconds / kDay);
-}
-
-std::string describe_incidents(Console& console) {
-  const TextTable incidents = console.query(
-      "SELECT DATE(started), severity, summary FROM incidents WHERE merged_into IS NULL ORDER BY started, id");
-  if (incidents.rows.empty()) return "No incidents.\n";
-  std::string text = counted(incidents.rows.size(), "incident") + ":\n";
-  for (const auto& row : incidents.rows) text += fmt::format("  {}  {:8}  {}\n", row[0], row[1], row[2]);
-  return text;
-}
-
-std::string describe_pages(Console& console, bool has_times) {
-  constexpr std::string_view kTimes =
-      "SUM(req_time_total) AS time, ROUND(100 * SUM(req_time_total) / SUM(SUM(req_time_total)) OVER ()) AS share, "
-      "PERCENTILE(req_time_histogram, 50) AS median, PERCENTILE(req_time_histogram, 95) AS p95, ";
-  TextTable pages =
-      console.query(fmt::format("SELECT {}SUM(req_count) AS requests, SUM(error_count) AS errors, script_name AS page "
-                                "FROM timeline_by_script_name GROUP BY script_name ORDER BY 1 DESC, page LIMIT 10",
-                                has_times ? kTimes : ""));
-  for (auto& row : pages.rows) {
-    for (std::size_t i = 0; i + 1 < row.size(); ++i) {
-      const std::string& name = pages.names[i];
-      if (row[i] == "NULL") {
-        row[i] = "-";
-      } else if (name == "share") {
-        row[i] += '%';
-      } else {
-        row[i] = name == "requests" || name == "errors" ? grouped(row[i]) : length_text(std::stod(row[i]));
-      }
-    }
-  }
-  return fmt::format("The pages {}:\n{}", has_times ? "that took most time" : "with most requests",
-                     pages.to_string("  "));
 }
 
 }  // namespace
@@ -73,9 +43,9 @@ std::string utc_text(WallTime time) {
 std::string describe_input(const ingest::Recording& recording) {
   const ingest::ReadingNotes& notes = recording.notes();
   return fmt::format("From {} to {} UTC ({}).\nRead {}: {}, and {} skipped.\n", utc_text(recording.first()),
-                     utc_text(recording.last()), length_text(to_seconds(recording.last() - recording.first())),
+                     utc_text(recording.last()), length_text(recording.last() - recording.first()),
                      counted(notes.lines, "line"), counted(notes.requests, "request"),
-                     grouped(std::to_string(notes.lines - notes.requests)));
+                     grouped(notes.lines - notes.requests));
 }
 
 std::string describe_shortcomings(const ingest::ReadingNotes& notes) {
@@ -108,8 +78,43 @@ std::string describe_shortcomings(const ingest::ReadingNotes& notes) {
   return text;
 }
 
-std::string describe_findings(Console& console, bool has_times) {
-  return fmt::format("\n{}\n{}", describe_incidents(console), describe_pages(console, has_times));
+std::string describe_incidents(Console& console) {
+  const TextTable incidents = console.query(
+      "SELECT DATE(started), severity, summary FROM incidents WHERE merged_into IS NULL ORDER BY started, id");
+  if (incidents.rows.empty()) return "No incidents.\n";
+  std::string text = counted(incidents.rows.size(), "incident") + ":\n";
+  for (const auto& row : incidents.rows) text += fmt::format("  {}  {:8}  {}\n", row[0], row[1], row[2]);
+  return text;
+}
+
+std::string describe_pages(const PageTotals& totals, bool has_times) {
+  constexpr std::size_t kPagesShown = 10;
+  const PageTotals::Ranking ranking = totals.rank(kPagesShown, has_times);
+  TextTable table;
+  if (has_times) table.names = {"time", "share", "median", "p95"};
+  table.names.insert(table.names.end(), {"requests", "errors", "page"});
+  table.is_number.assign(table.names.size(), true);
+  table.is_number.back() = false;
+  for (const PageTotals::Page& page : ranking.pages) {
+    std::vector<std::string>& row = table.rows.emplace_back();
+    if (has_times) {
+      const std::string share = ranking.time > Duration()
+                                    ? fmt::format("{:.0f}%", 100 * to_seconds(page.time) / to_seconds(ranking.time))
+                                    : "-";
+      row = {length_text(page.time), share, length_text(page.median), length_text(page.p95)};
+    }
+    row.insert(row.end(), {grouped(page.requests), grouped(page.errors), printable(page.name)});
+  }
+  std::string text =
+      fmt::format("The pages {}:\n{}", has_times ? "that took most time" : "with most requests", table.to_string("  "));
+  if (ranking.stats.overflowed) {
+    text += fmt::format("The log has more names than pinba_report_memory holds, so the later ones count as {}.\n",
+                        report::kOtherKey);
+  }
+  if (ranking.stats.shortened)
+    text += fmt::format("That is only the last {}, since pinba_report_memory was full.\n",
+                        length_text(ranking.stats.covered));
+  return text;
 }
 
 }  // namespace pinbad::daemon

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "daemon/replay/console.h"
+#include "daemon/replay/page_totals.h"
 #include "pinbad/ingest/recording.h"
 
 // What a replay says to a person. Each function gives whole lines.
@@ -17,7 +18,10 @@ namespace pinbad::daemon {
 // The skipped lines by reason, and what else the files lack. Empty if all was read in full.
 [[nodiscard]] std::string describe_shortcomings(const ingest::ReadingNotes& notes);
 
-// The incidents, and the pages that took most time. `console` must be in UTC.
-[[nodiscard]] std::string describe_findings(Console& console, bool has_times);
+// `console` must be in UTC.
+[[nodiscard]] std::string describe_incidents(Console& console);
+
+// The pages that took most time, or without times, those with most requests.
+[[nodiscard]] std::string describe_pages(const PageTotals& totals, bool has_times);
 
 }  // namespace pinbad::daemon

@@ -8,18 +8,11 @@
 #include "incident/feed/report_input.h"
 
 namespace pinbad::incident {
-namespace {
 
-FinderOptions options_for(const report::Retention& retention, const Thresholds& thresholds) {
-  return {retention.step, std::max(retention.length, retention.coarse_length), thresholds};
-}
-
-}  // namespace
-
-Monitor::Monitor(std::vector<WatchedTimeline> timelines, const Thresholds& thresholds, report::Builder& builder,
+Monitor::Monitor(std::vector<WatchedTimeline> timelines, const FinderOptions& options, report::Builder& builder,
                  const Clock& clock, Log log, Uncounted uncounted, Observer observer)
     : timelines_(std::move(timelines)),
-      options_(options_for(timelines_.front().report->spec.retention, thresholds)),
+      options_(options),
       builder_(builder),
       log_(std::move(log)),
       uncounted_(std::move(uncounted)),

@@ -84,9 +84,11 @@ struct Letters {
 
 // `run` is letters and digits.
 bool is_token(std::string_view run) {
+  if (std::ranges::all_of(run, ascii_isxdigit) && (run.size() >= 16 || std::ranges::any_of(run, ascii_isdigit)))
+    return true;
+  if (run.size() < 10) return false;
   const Letters letters(run);
-  if (std::ranges::all_of(run, ascii_isxdigit) && (letters.digit_groups > 0 || run.size() >= 16)) return true;
-  if (run.size() >= 10 && letters.digit_groups >= 3) return true;
+  if (letters.digit_groups >= 3) return true;
   if (run.size() >= 16 && letters.has_random_case()) return true;
   if (run.size() >= 20 && letters.is_unspeakable()) return true;
   if (run.size() >= 24 && letters.humps >= 2 && letters.rare >= 3) return true;
@@ -156,7 +158,7 @@ void append_segment(std::string_view segment, std::string& out) {
   }
   std::string_view stem = std::string_view(out).substr(start);
   stem.remove_suffix(extension_of(stem).size());
-  if (is_number(stem) || has_token(stem) || has_mail_address(stem)) out.replace(start, stem.size(), kPlaceholder);
+  if (has_token(stem) || is_number(stem) || has_mail_address(stem)) out.replace(start, stem.size(), kPlaceholder);
 }
 
 }  // namespace
@@ -171,6 +173,8 @@ std::string_view extension_of(std::string_view segment) {
       {".asp", ".aspx", ".avif", ".css",  ".csv",  ".gif",  ".gz",   ".htm",   ".html", ".ico", ".jpeg",
        ".jpg", ".js",   ".json", ".jsp",  ".m3u8", ".map",  ".mp3",  ".mp4",   ".pdf",  ".php", ".png",
        ".svg", ".ts",   ".txt",  ".wasm", ".webm", ".webp", ".woff", ".woff2", ".xml",  ".zip"});
+  constexpr std::size_t kLongest = std::ranges::max(kExtensions, {}, &std::string_view::size).size();
+  if (segment.size() > kLongest) segment.remove_prefix(segment.size() - kLongest);
   const std::string_view last = segment.substr(std::min(segment.rfind('.'), segment.size()));
   return !last.empty() && std::ranges::binary_search(kExtensions, last) ? last : std::string_view();
 }

@@ -1,8 +1,7 @@
 #include "ingest/names/path_tree.h"
 
 #include <algorithm>
-
-#include <absl/strings/ascii.h>
+#include <array>
 
 #include "ingest/names/path.h"
 #include "ingest/scan.h"
@@ -30,11 +29,22 @@ constexpr std::size_t kNamedStraysMax = 130;
 constexpr std::size_t kStraysMax = 4096;
 
 bool looks_variable(std::string_view value) {
-  const auto digits = std::ranges::count_if(value, absl::ascii_isdigit);
-  const auto separators =
-      std::ranges::count_if(value, [](char c) { return c == '-' || c == '_' || c == '+' || c == '%'; });
-  return value.size() > 32 || separators >= 2 || digits >= 4 ||
-         (digits > 0 && std::ranges::any_of(value, absl::ascii_isupper));
+  if (value.size() > 32) return true;
+  // What a byte adds to the three counts, each of which has a byte of the sum.
+  static constexpr std::uint32_t kDigit = 1;
+  static constexpr std::uint32_t kSeparator = 1U << 8U;
+  static constexpr std::uint32_t kCapital = 1U << 16U;
+  static constexpr auto kCounts = [] {
+    std::array<std::uint32_t, 256> counts{};
+    std::fill_n(&counts['0'], 10, kDigit);
+    std::fill_n(&counts['A'], 26, kCapital);
+    counts['-'] = counts['_'] = counts['+'] = counts['%'] = kSeparator;
+    return counts;
+  }();
+  std::uint32_t sum = 0;
+  for (const char c : value) sum += kCounts[static_cast<unsigned char>(c)];
+  const std::uint32_t digits = sum % kSeparator;
+  return sum % kCapital >= 2 * kSeparator || digits >= 4 || (digits > 0 && sum >= kCapital);
 }
 
 // Such a value always has its name.

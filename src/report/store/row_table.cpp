@@ -16,8 +16,8 @@ RowTable::RowTable(const ReportSpec& spec, InternTable& texts, Accounts accounts
       begun_keys_(accounts.owner),
       ended_keys_(accounts.owner),
       total_pages_(accounts),
-      totals_(spec.measures.size()) {
-  for (std::size_t i = 0; i < spec.measures.size(); ++i) {
+      totals_(spec.retention.is_timeline() ? ReportSpec::kCount + 1 : spec.measures.size()) {
+  for (std::size_t i = 0; i < totals_.size(); ++i) {
     if (spec.measures[i].is_additive()) additive_.push_back(i);
   }
 }

@@ -14,7 +14,7 @@ namespace pinbad::report {
 
 // A report's rows: their keys, and the running totals of the additive measures over all the chunks that the report
 // holds. Totals are integers, so taking a chunk away undoes adding it exactly, and a row ends with its last event.
-// Not thread-safe.
+// A timeline is read step by step, so its rows have only the total of their count. Not thread-safe.
 class RowTable {
  public:
   // What the report notes on each row. It lies beside the keys, since finding a row needs both. Readers never look at
