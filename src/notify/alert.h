@@ -49,7 +49,7 @@ struct Alert {
 enum class Event : std::uint8_t {
   opened,
   escalated,  // It has become critical.
-  changed,    // It has gained a cause, or goes on under another id.
+  changed,    // It has gained a cause, has turned into failures, or goes on under another id.
   reminder,   // It goes on, or its mute is over.
   acknowledged,
   muted,

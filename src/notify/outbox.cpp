@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "pinbad/incident/incident.h"
 #include "pinbad/notify/mute.h"
 
 namespace pinbad::notify {
@@ -15,6 +16,8 @@ bool is_told(Event event, Format format) {
   if (event == Event::muted) return format == Format::pagerduty || format == Format::alertmanager;
   return event != Event::lost || format != Format::pagerduty;
 }
+
+bool is_failing(const Alert& alert) { return alert.kind == name_of(incident::Kind::errors); }
 
 Duration wait_for_reminder(std::uint64_t reminders) {
   Duration wait = Outbox::kFirstReminder;
@@ -111,7 +114,7 @@ class Comparison {
       post(Event::escalated, told);
     } else if (was.muted) {
       post(Event::reminder, told);
-    } else if (alert.causes > was.causes || alert.id != was.id) {
+    } else if (alert.causes > was.causes || alert.id != was.id || (is_failing(alert) && !is_failing(was))) {
       post(Event::changed, told);
     } else if (needs_reminder(told)) {
       ++told.reminders;

@@ -14,5 +14,12 @@ TEST_CASE("a fault is one row that names it, and ends with it") {
   CHECK(outcome.ended_in_time);
 }
 
+TEST_CASE("the health checks of a dead site are no baseline for its visitors") {
+  const Outcome outcome = run_trial("dead site", /*seed=*/1008, /*rate=*/20, /*steps=*/180);
+  CAPTURE(outcome.description);
+  CHECK(outcome.rows.size() == 1);
+  CHECK(outcome.ended_in_time);
+}
+
 }  // namespace
 }  // namespace pinbad::simulation

@@ -74,6 +74,20 @@ TEST_CASE("an incident is told as it opens, becomes critical, gains a cause and 
   CHECK(line.counts.sent == 4);
 }
 
+TEST_CASE("a slowdown that turns into failures is told again, though it is acknowledged") {
+  Line line(slack);
+  Alert alert = failing(1);
+  alert.kind = "slower";
+  CHECK(line.step({alert}) == Lines{"opened 1"});
+  alert.acknowledged = true;
+  CHECK(line.step({alert}).empty());
+  alert.kind = "errors";
+  CHECK(line.step({alert}) == Lines{"changed 1"});
+  CHECK(line.step({alert}).empty());
+  alert.kind = "slower";
+  CHECK(line.step({alert}).empty());
+}
+
 TEST_CASE("by default a notice is first told when it becomes critical") {
   Line line(slack);
   Alert notice = failing(1);

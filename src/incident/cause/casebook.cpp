@@ -23,8 +23,14 @@ bool holds_open(const Finding& finding, const Case& owner) {
   return !lead.critical && signal_of(finding) == signal_of(lead) && finding.witness.large;
 }
 
-bool has_stopped_site(const Finding& finding) {
-  return finding.cause.scope.empty() && (finding.critical || signal_of(finding) == Signal::falling_rate);
+// A backlog slows every page for a moment, also those that had no symptom, and several would add up to a slowdown. What
+// still came while the site had lost its traffic, such as health checks, is no baseline for any key either.
+void forget_side_effects(const Case& over, WallTime ended, Past& past, const FinderOptions& options) {
+  for (const Finding& finding : over.findings) {
+    const bool is_loss = signal_of(finding) == Signal::falling_rate;
+    if (!finding.cause.scope.empty() || !(is_loss || finding.critical)) continue;
+    past.forget({is_loss ? finding.witness.start : ended - options.step, ended + options.steps(kTuning.together)});
+  }
 }
 
 // The parts of one dimension have no request in common, so their counts add up.
@@ -229,9 +235,7 @@ void Casebook::settle(const std::function<std::uint64_t(Account)>& record) {
       }
       open.id = record(std::move(account));
     }
-    // A backlog slows every page for a moment, also those that had no symptom. Several would add up to a slowdown.
-    if (is_told && reason == EndReason::recovered && std::ranges::any_of(open.findings, has_stopped_site))
-      past_.forget({*ended - options_.step, *ended + options_.steps(kTuning.together)});
+    if (is_told && reason == EndReason::recovered) forget_side_effects(open, *ended, past_, options_);
     if (reason) std::ranges::move(open.findings, std::back_inserter(ended_));
     return reason.has_value();
   });
