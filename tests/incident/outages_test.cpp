@@ -187,6 +187,27 @@ TEST_CASE_METHOD(BusyShop, "a page that many small ones replace is not silent") 
   CHECK(rows("summary").empty());
 }
 
+TEST_CASE_METHOD(BusyShop,
+                 "a page whose paths get names of their own is not lost, nor fails with those that are left") {
+  const bool is_lost = GENERATE(false, true);
+  int count = 0;
+  const auto items = [&](bool have_names) {
+    return [&, have_names](Request& request) {
+      if (request.script != "/cart" || !one_in(10)) return;
+      request.script = "/item/{id}/index.html";
+      if (one_in(20)) {
+        request.status = 403;
+      } else if (have_names) {
+        request.script = fmt::format("/{}/a-b-{}/index.html", is_lost ? "scan" : "item", count++ % 250);
+        if (is_lost && !one_in(10)) vanish(request);
+      }
+    };
+  };
+  play(400, items(false));
+  play(120, items(true));
+  CHECK(rows("kind, scope") == (is_lost ? Rows{"drop|script_name=/item/{id}/index.html"} : Rows()));
+}
+
 TEST_CASE_METHOD(BusyShop, "pages that were new before a drop have not replaced its page") {
   play(20);
   for (int step = 0; step < 37; ++step) {

@@ -29,6 +29,22 @@ bool Turnover::explains(const Symptom& fall, Past& past) const {
   return is_replaced(fall, past) || (fall.key.dimension == Dimension::hostname && is_spare(fall, past));
 }
 
+bool Turnover::is_split(const Symptom& fall, Past& past) {
+  const std::string_view name = fall.key.value;
+  if (fall.key.dimension != Dimension::script_name || !name.contains('{')) return false;
+  const std::string_view prefix = name.substr(0, name.find('{'));
+  const std::string_view suffix = name.substr(name.rfind('}') + 1);
+  const double length_ratio = fall.during.sums.steps / fall.usual.activity.sums.steps;
+  double gained = 0;
+  past.for_each(Dimension::script_name, [&](const Key& key, const KeyPast& other) {
+    if (key == fall.key || other.series.first_seen() < fall.usual.period.from) return;
+    if (!key.value.starts_with(prefix) || !key.value.ends_with(suffix)) return;
+    gained += sums_of(other.series.periods({fall.start, WallTime::max()})).requests -
+              length_ratio * sums_of(other.series.periods(fall.usual.period)).requests;
+  });
+  return gained >= requests_affected(fall) / 2;
+}
+
 bool Turnover::has_only_moved(const Symptom& rise, Past& past) {
   const Sums& before = rise.usual.activity.sums;
   const Sums& during = rise.during.sums;

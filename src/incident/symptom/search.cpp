@@ -48,12 +48,17 @@ bool is_large_rate(const Symptom& symptom, const Series& series, double bound, c
          (dimension != Dimension::hostname && (dimension != Dimension::script_name || bound >= kTuning.busy_rate));
 }
 
+double rate_of_refusals(const Sums& sums) { return rate_of(sums) * ratio_of(Signal::refused_share, sums).value(); }
+
 // A bot that is turned away adds refusals too. A page has stopped working only if its answers have gone.
 bool answers_are_gone(const Sums& before, const Sums& during) {
-  const auto answers = [](const Sums& sums) {
-    return rate_of(sums) * (1 - ratio_of(Signal::refused_share, sums).value());
-  };
+  const auto answers = [](const Sums& sums) { return rate_of(sums) - rate_of_refusals(sums); };
   return answers(during) < answers(before) / 2;
+}
+
+// A page that loses its visitors is left with the refusals that it always had, whose share then rises.
+bool has_no_new_refusals(const Sums& before, const Sums& during) {
+  return rate_of_refusals(during) < 2 * rate_of_refusals(before);
 }
 
 // A change that has less than this of its amount has no promise, whatever its baseline is.
@@ -166,6 +171,7 @@ class KeySearch {
     const Ratio is = sum_of(ratios.subspan(jump));
     const double affected = is.amount - is.base * was.value();
     if (rule.noise == Noise::share && affected < kTuning.affected_min) return {};
+    if (signal == Signal::refused_share && has_no_new_refusals(before, sums_of(periods.subspan(jump)))) return {};
     const std::vector<double> left = without_stall(signal, was.value(), periods.subspan(jump), ratios.subspan(jump));
     const bool is_outage =
         affected >= kTuning.failures_at_once && is_beyond_stall(signal, sums_of(periods.subspan(jump)));
