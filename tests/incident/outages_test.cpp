@@ -208,6 +208,19 @@ TEST_CASE_METHOD(BusyShop,
   CHECK(rows("kind, scope") == (is_lost ? Rows{"drop|script_name=/item/{id}/index.html"} : Rows()));
 }
 
+TEST_CASE_METHOD(BusyShop, "pages that share a name for a while, as after a restart, are neither silent nor a flood") {
+  const auto docs = [this](bool have_names) {
+    return [this, have_names, count = 0](Request& request) mutable {
+      if (request.script != "/cart") return;
+      request.script = have_names && !one_in(20) ? fmt::format("/docs/how-to-{}", count++ % 5) : "/docs/{id}";
+    };
+  };
+  play(400, docs(true));
+  play(60, docs(false));
+  play(60, docs(true));
+  CHECK(rows("summary").empty());
+}
+
 TEST_CASE_METHOD(BusyShop, "pages that were new before a drop have not replaced its page") {
   play(20);
   for (int step = 0; step < 37; ++step) {

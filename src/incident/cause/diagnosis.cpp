@@ -156,7 +156,7 @@ void Diagnosis::judge_fall(const Symptom& symptom, std::span<Finding* const> kno
   std::vector<const Symptom*> losses;
   for (const Finding* finding : known) losses.push_back(&finding->witness);
   if (const auto behind = loss_behind(symptom, losses, evidence.table)) return absorb(*known[*behind], symptom, past_);
-  if (Turnover::is_split(symptom, past_)) return accept(symptom);
+  if (Turnover::is_renamed(symptom, past_)) return accept(symptom);
   if (is_refused_now(symptom, evidence.table) && !past_.is_newcomer(past_.find(symptom.key)->series, symptom.start)) {
     Symptom refusal = symptom;
     refusal.refused = true;
@@ -170,7 +170,8 @@ void Diagnosis::judge_fall(const Symptom& symptom, std::span<Finding* const> kno
 
 void Diagnosis::judge(const Symptom& symptom, std::span<Finding* const> known, Evidence& evidence) {
   const Signal signal = symptom.metric.signal;
-  if (is_rate(signal) && Turnover::has_only_moved(symptom, past_)) return accept(symptom);
+  if (is_rate(signal) && (Turnover::has_only_moved(symptom, past_) || Turnover::is_renamed(symptom, past_)))
+    return accept(symptom);
   if (!evidence.investigations.contains(signal)) {
     evidence.investigations.try_emplace(signal, evidence.table, evidence.services, signal, causes_of(known));
   }

@@ -8,6 +8,16 @@
 #include "incident/tuning.h"
 
 namespace pinbad::incident {
+namespace {
+
+// As /docs/{id}/edit does for /docs/intro/edit.
+bool could_stand_for(std::string_view pattern, std::string_view name) {
+  return pattern.contains('{') && name.starts_with(pattern.substr(0, pattern.find('{'))) &&
+         name.ends_with(pattern.substr(pattern.rfind('}') + 1)) &&
+         std::ranges::count(name, '/') == std::ranges::count(pattern, '/');
+}
+
+}  // namespace
 
 void Turnover::learn(Past& past) {
   const WallTime now = past.now();
@@ -29,20 +39,20 @@ bool Turnover::explains(const Symptom& fall, Past& past) const {
   return is_replaced(fall, past) || (fall.key.dimension == Dimension::hostname && is_spare(fall, past));
 }
 
-bool Turnover::is_split(const Symptom& fall, Past& past) {
-  const std::string_view name = fall.key.value;
-  if (fall.key.dimension != Dimension::script_name || !name.contains('{')) return false;
-  const std::string_view prefix = name.substr(0, name.find('{'));
-  const std::string_view suffix = name.substr(name.rfind('}') + 1);
-  const double length_ratio = fall.during.sums.steps / fall.usual.activity.sums.steps;
-  double gained = 0;
+bool Turnover::is_renamed(const Symptom& change, Past& past) {
+  if (change.key.dimension != Dimension::script_name) return false;
+  const double length_ratio = change.during.sums.steps / change.usual.activity.sums.steps;
+  double moved = 0;
   past.for_each(Dimension::script_name, [&](const Key& key, const KeyPast& other) {
-    if (key == fall.key || other.series.first_seen() < fall.usual.period.from) return;
-    if (!key.value.starts_with(prefix) || !key.value.ends_with(suffix)) return;
-    gained += sums_of(other.series.periods({fall.start, WallTime::max()})).requests -
-              length_ratio * sums_of(other.series.periods(fall.usual.period)).requests;
+    if (key == change.key ||
+        !(could_stand_for(key.value, change.key.value) || could_stand_for(change.key.value, key.value)))
+      return;
+    double less = length_ratio * sums_of(other.series.periods(change.usual.period)).requests;
+    double more = sums_of(other.series.periods({change.start, WallTime::max()})).requests;
+    if (change.metric.signal == Signal::rising_rate) std::swap(less, more);
+    if (more > 2 * less) moved += more - less;  // A busy page's ups and downs explain nothing.
   });
-  return gained >= requests_affected(fall) / 2;
+  return moved >= requests_affected(change) / 2;
 }
 
 bool Turnover::has_only_moved(const Symptom& rise, Past& past) {

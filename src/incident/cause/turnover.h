@@ -18,8 +18,9 @@ class Turnover {
   // traffic no longer needs.
   [[nodiscard]] bool explains(const Symptom& fall, Past& past) const;
 
-  // Whether the key of a falling rate is a page such as /docs/{id}, whose paths have been getting names of their own.
-  [[nodiscard]] static bool is_split(const Symptom& fall, Past& past);
+  // Whether a page's rate has changed only since paths have moved between a name such as /docs/{id} and names of their
+  // own. They do as pinbad learns a site's paths, which it does anew at each start.
+  [[nodiscard]] static bool is_renamed(const Symptom& change, Past& past);
 
   // Whether the key of a rising rate has only taken over what others of its sort have lost, as a host does when others
   // stop.
