@@ -12,9 +12,10 @@ constexpr std::size_t kMicros = 1;
 constexpr std::size_t kErrors = 2;
 
 report::ReportSpec spec_for(Duration window) {
+  constexpr report::Level kLevel = report::Level::request;
   return {.keys = {{pool::field("script_name")}},
-          .measures = {{}, report::sum_of(pool::field("request_time")), report::sum_of(pool::field("is_error"))},
-          .histograms = {report::HistogramSpec()},
+          .measures = {{}, report::sum_of(pool::field("request_time")), report::count_of_errors(kLevel)},
+          .histograms = {report::duration_histogram(kLevel)},
           .retention = {.length = window}};
 }
 

@@ -26,11 +26,13 @@ bool holds_open(const Finding& finding, const Case& owner) {
 // A backlog slows every page for a moment, also those that had no symptom, and several would add up to a slowdown. What
 // still came while the site had lost its traffic, such as health checks, is no baseline for any key either.
 void forget_side_effects(const Case& over, WallTime ended, Past& past, const FinderOptions& options) {
+  WallTime from = WallTime::max();
   for (const Finding& finding : over.findings) {
     const bool is_loss = signal_of(finding) == Signal::falling_rate;
     if (!finding.cause.scope.empty() || !(is_loss || finding.critical)) continue;
-    past.forget({is_loss ? finding.witness.start : ended - options.step, ended + options.steps(kTuning.together)});
+    from = std::min(from, is_loss ? finding.witness.start : ended - options.step);
   }
+  if (from < WallTime::max()) past.forget({from, ended + options.steps(kTuning.together)});
 }
 
 // The parts of one dimension have no request in common, so their counts add up.
